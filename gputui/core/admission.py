@@ -1,0 +1,127 @@
+"""Turns a job's options into what it needs, and refuses what could never start."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from gputui.core.errors import InputError, unknown
+from gputui.core.jobs import Need, Spec
+from gputui.core.options import AUTO, SLURM
+from gputui.core.reasons import format_amount
+from gputui.core.units import format_size, plural
+
+
+class Card(NamedTuple):
+    """A GPU that the queue may use, at least some day."""
+
+    id: str
+    uuid: str | None
+    capacity: int | None
+
+    def answers_to(self, name: str) -> bool:
+        by_uuid = name[:4] in ("GPU-", "MIG-") and (self.uuid or "").startswith(name)
+        return by_uuid or name in (self.id, self.id.partition(":")[0])
+
+
+def settle(
+    options: dict[str, Any],
+    cards: list[Card] | None,
+    totals: Mapping[str, int],
+    visible: str | None,
+    notices: list[str],
+) -> None:
+    """Fill in `gpus` and `on`, and check the options. `cards` is None while the driver cannot say.
+
+    `visible` is the submitter's CUDA_VISIBLE_DEVICES.
+    """
+    if options["backend"] == SLURM:
+        options.setdefault("gpus", 1)
+        return
+    if cards == [] and "gpus" not in options and not options.keys() & {"on", "gpu_memory"}:
+        options["gpus"] = 0
+    if visible is not None and "on" not in options and options.get("gpus") != 0 and cards != []:
+        _confine_to_visible(options, visible, cards, notices)
+    if options.setdefault("gpus", 1) and cards is not None:
+        _check_gpus(options, cards)
+    for name, amount in _counted(options):
+        if name not in totals:
+            raise InputError(f"{unknown('resource', name, totals)} (the settings' `resources` declare them)")
+        if amount > totals[name]:
+            has = format_amount(name, totals[name])
+            raise InputError(f"the job needs {format_amount(name, amount)}, but this machine has {has}")
+
+
+def _confine_to_visible(
+    options: dict[str, Any], visible: str, cards: list[Card] | None, notices: list[str]
+) -> None:
+    names = []
+    for name in map(str.strip, visible.split(",")):
+        # As in CUDA, the list ends at the first entry that is no GPU.
+        if not (name.isdigit() if cards is None else any(card.answers_to(name) for card in cards)):
+            break
+        names.append(name)
+    if names:
+        options["on"] = names
+    elif options.keys() & {"gpus", "gpu_memory", "jobs_per_gpu"} or visible.strip() not in ("", "-1"):
+        raise InputError(f"CUDA_VISIBLE_DEVICES={visible!r} leaves no GPU for the job; unset it or use --on")
+    else:
+        options["gpus"] = 0
+        notices.append("CUDA_VISIBLE_DEVICES hides every GPU, so the job gets none")
+
+
+def _check_gpus(options: dict[str, Any], cards: list[Card]) -> None:
+    count, place = options["gpus"], "this machine has"
+    if cards and "on" in options:
+        for name in options["on"]:
+            if not any(card.answers_to(name) for card in cards):
+                raise InputError(f"there is no GPU {name} to use; the GPUs are {_ids(cards)}")
+        cards = [card for card in cards if any(map(card.answers_to, options["on"]))]
+        options["on"] = [card.id for card in cards]
+        place = f"it may use only GPU {_ids(cards)}, which makes"
+    if count > len(cards):
+        raise InputError(f"the job needs {plural(count, 'GPU')}, but {place} {len(cards) or 'none'}")
+    if count > 1:
+        cards = [card for card in cards if ":" not in card.id]
+        if count > len(cards):
+            raise InputError(
+                f"the job needs {count} GPUs, but {place} {plural(len(cards), 'whole GPU')}, "
+                "and a job can use only one MIG slice"
+            )
+    memory = options.get("gpu_memory")
+    if isinstance(memory, int) and all(card.capacity for card in cards):
+        most = sorted(card.capacity or 0 for card in cards)[-count]
+        if memory > most:
+            wanted, has = format_size(memory), format_size(most)
+            if wanted == has:
+                wanted, has = f"{memory}M", f"{most}M"
+            on = f"on each of {count} GPUs, but they have" if count > 1 else "of GPU memory, but a GPU has"
+            raise InputError(f"the job needs {wanted} {on} at most {has}")
+
+
+def _ids(cards: list[Card]) -> str:
+    return ", ".join(card.id for card in cards)
+
+
+def _counted(options: Mapping[str, Any]) -> tuple[tuple[str, int], ...]:
+    amounts = {
+        **options.get("resource", {}),
+        "cpus": options.get("cpus", 0 if options["gpus"] else 1),
+        "ram": options.get("ram", 0),
+    }
+    return tuple(sorted(item for item in amounts.items() if item[1]))
+
+
+def make_spec(options: Mapping[str, Any], jobs_per_gpu: int) -> Spec:
+    """`options` have been settled; `jobs_per_gpu` is the setting."""
+    timeout, retries = options.get("timeout"), options.get("retries", 0)
+    if options["backend"] == SLURM:
+        return Spec(Need(), timeout=timeout, retries=retries, remote=True)
+    if not options["gpus"]:
+        return Spec(Need(counted=_counted(options)), timeout=timeout, retries=retries)
+    memory = options.get("gpu_memory")
+    auto = memory == AUTO
+    slots = 1 if auto else options.get("jobs_per_gpu", jobs_per_gpu if memory is None else 0)
+    on = frozenset(options["on"]) if "on" in options else None
+    need = Need(options["gpus"], slots, None if auto else memory, on, _counted(options))
+    return Spec(need, auto, timeout, retries)

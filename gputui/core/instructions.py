@@ -1,0 +1,43 @@
+"""What the state machine asks to have done. All of it is recorded before any process is touched."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from gputui.core.jobs import Family, Job, Outcome
+
+
+@dataclass(slots=True)
+class Launch:
+    job: Job
+
+
+@dataclass(slots=True)
+class Stop:
+    """Signal its processes, for `job.intent`."""
+
+    job: Job
+
+
+@dataclass(slots=True)
+class Update:
+    """Its state, priority or placement has changed, and it has not ended."""
+
+    job: Job
+
+
+@dataclass(slots=True)
+class Finish:
+    """Its attempt is over, or it ended while it waited. With `again`, it waits for another attempt."""
+
+    job: Job
+    outcome: Outcome
+    again: bool = False
+
+
+@dataclass(slots=True)
+class Remember:
+    family: Family
+
+
+Instruction = Launch | Stop | Update | Finish | Remember

@@ -1,0 +1,113 @@
+"""A job as the state machine knows it: what it needs, not what it runs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gputui.core.states import QUEUED
+
+
+class Need(NamedTuple):
+    gpus: int = 0
+    slots: int = 0  # takes 1/slots of each GPU: 1 is all of it, 0 is no share, only memory
+    memory: int | None = None  # MiB on each GPU
+    on: frozenset[str] | None = None
+    counted: tuple[tuple[str, int], ...] = ()  # cpus, ram and named resources, sorted
+
+
+class Spec(NamedTuple):
+    need: Need
+    auto: bool = False  # memory is learned from siblings; until then `need` is whole GPUs
+    timeout: float | None = None
+    retries: int = 0
+    remote: bool = False  # placed by a cluster, not by us
+
+
+@dataclass(slots=True, eq=False)
+class Family:
+    """Jobs of one kind: one submission's sweep, else one command. They share limits and experience."""
+
+    key: str
+    max_parallel: int | None = None
+    max_failures: int | None = None
+    budgets: dict[str, int] | None = None
+    failures: int = 0
+    peak: int | None = None  # the most GPU memory that one of them was seen to use
+    finished: int = 0
+    total_seconds: float = 0
+    longest: float | None = None
+    active: int = 0
+    placed: int = 0
+
+    @property
+    def limited(self) -> bool:
+        return self.max_parallel is not None or self.budgets is not None
+
+    @property
+    def full(self) -> bool:
+        return self.max_parallel is not None and self.placed >= self.max_parallel
+
+
+@dataclass(slots=True, eq=False)
+class Gate:
+    """Jobs that others wait for. One gate for many waiters keeps dependencies linear in size."""
+
+    id: int
+    label: str
+    success: bool
+    members: list[int]
+    pending: set[int]
+    unsuccessful: dict[int, str] = field(default_factory=dict)  # id to the state it ended in
+    waiters: dict[int, Job] = field(default_factory=dict)
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    id: int
+    spec: Spec
+    family: Family
+    need: Need  # the spec's, or what `auto` has made of it
+    state: str = QUEUED
+    priority: int = 0
+    turn: int = 0  # its place among equal priorities
+    attempt: int = 1
+    retried: int = 0
+    room: int = 0  # the least memory to book, after running out of it; ALONE for whole GPUs
+    gates: tuple[Gate, ...] = ()
+    placed: bool = False  # handed to a backend, and holding its resources
+    devices: tuple[str, ...] = ()
+    started_at: float | None = None
+    eta_at: float | None = None
+    intent: str | None = None  # the state that it is being stopped for: cancelled, or queued again
+    forced: bool = False
+
+    def expected_seconds(self) -> float:
+        """How long an attempt may take, on the safe side; infinite if nothing is known."""
+        return min(self.spec.timeout or math.inf, self.family.longest or math.inf)
+
+    def expected_end(self, now: float) -> float:
+        started = now if self.started_at is None else self.started_at
+        deadline = max(now, started + (self.spec.timeout or math.inf))
+        guess = self.eta_at or started + (self.family.longest or math.inf)
+        # A job that has outlived the guess may run for any time, up to its timeout.
+        return min(guess, deadline) if guess >= now else deadline
+
+
+ALONE = -1
+
+
+class Outcome(NamedTuple):
+    """How an attempt ended."""
+
+    state: str
+    ended_at: float
+    started_at: float | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+    reason: str | None = None
+    out_of_memory: bool = False
+    peak_gpu_memory: int | None = None
+    peak_ram: int | None = None
+    cpu_time: float | None = None

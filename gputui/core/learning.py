@@ -1,0 +1,45 @@
+"""What finished jobs teach about their siblings: how long they take and how much memory to book."""
+
+from __future__ import annotations
+
+from gputui.core.jobs import ALONE, Family, Job, Need, Outcome
+from gputui.core.pool import Pool
+from gputui.core.states import SUCCEEDED
+
+MARGIN = 1.15  # memory is sampled, so the true peak may be a little above the one seen
+STEP = 256
+
+
+def with_margin(peak: int) -> int:
+    return (int(peak * MARGIN) // STEP + 1) * STEP
+
+
+def learn(family: Family, outcome: Outcome) -> None:
+    succeeded = outcome.state == SUCCEEDED
+    # A job that failed may not have reached its peak, so it can only raise the figure.
+    if outcome.peak_gpu_memory and (succeeded or family.peak is not None):
+        family.peak = max(family.peak or 0, outcome.peak_gpu_memory)
+    if succeeded and outcome.started_at is not None:
+        seconds = max(0.001, outcome.ended_at - outcome.started_at)
+        family.finished += 1
+        family.total_seconds += seconds
+        family.longest = max(family.longest or 0, seconds)
+
+
+def auto_need(job: Job, pool: Pool) -> Need:
+    """Whole GPUs, until the family is measured; and again once the figure is too large to share."""
+    whole = job.spec.need
+    if job.family.peak is None or job.room == ALONE:
+        return whole
+    memory = max(with_margin(job.family.peak), job.room)
+    capacities = sorted((gpu.seen.capacity for gpu in pool.eligible(job, whole)), reverse=True)
+    if len(capacities) < whole.gpus or memory > capacities[whole.gpus - 1] * 0.75:
+        return whole
+    return whole._replace(slots=0, memory=memory)
+
+
+def more_room(job: Job, outcome: Outcome, pool: Pool) -> int:
+    """What to book after running out of memory while sharing."""
+    room = max(2 * (job.need.memory or 0), with_margin(outcome.peak_gpu_memory or 0))
+    largest = max((gpu.seen.capacity for gpu in pool.eligible(job, job.spec.need)), default=0)
+    return ALONE if room > largest / 2 else room

@@ -1,0 +1,91 @@
+"""What the first job that does not fit keeps from those behind it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+
+from gputui.core.jobs import Job
+from gputui.core.pool import Gpu, Pool
+
+
+@dataclass(slots=True)
+class Reservation:
+    job: Job
+    at: float  # when it is expected to start; infinite if that is unknown
+    gpus: dict[str, Gpu]  # its GPUs as they will be once it has started
+    spare: dict[str, int]  # the counted resources that it will leave over
+    awaits_gpus: bool
+
+    def in_time(self, job: Job, now: float) -> bool:
+        return self.at < math.inf and now + job.expected_seconds() <= self.at
+
+    def spares_gpu(self, job: Job, gpu: Gpu) -> bool:
+        return gpu.id not in self.gpus or self.gpus[gpu.id].fits(job.need)
+
+    def spares_counted(self, job: Job) -> bool:
+        if self.awaits_gpus and not job.need.gpus:
+            return True  # a job with no GPU never waits in the line for GPUs
+        return all(amount <= self.spare.get(name, amount) for name, amount in job.need.counted)
+
+
+def reserve(job: Job, pool: Pool, now: float, before: Collection[str]) -> Reservation | None:
+    """None if our own jobs are not what keeps it waiting. `before` are the GPUs that it last reserved."""
+    need = job.need
+    if any(amount > pool.totals.get(name, 0) for name, amount in need.counted):
+        return None
+
+    def ends(other: Job) -> float:
+        return other.expected_end(now)
+
+    def has_counted(staying: list[Job]) -> bool:
+        return all(amount <= _left(pool, name, staying) for name, amount in need.counted)
+
+    def outlook(gpu: Gpu) -> tuple[float, list[Job], Gpu] | None:
+        found = _make_way(gpu.tenants.values(), ends, lambda staying: gpu.with_only(staying).fits(need))
+        return None if found is None else (*found, gpu)
+
+    outlooks = [found for gpu in pool.eligible(job, need) if need.gpus and (found := outlook(gpu))]
+    if len(outlooks) < need.gpus:
+        return None
+    # Keeping to the same GPUs while times are unknown is what lets them drain.
+    outlooks.sort(key=lambda item: (item[0], item[2].id not in before, len(item[2].tenants), -item[2].free))
+    del outlooks[need.gpus :]
+    counted_at, holders = _make_way(pool.jobs.values(), ends, has_counted) or (math.inf, [])
+    at = max(now, counted_at, *(time for time, _, _ in outlooks))
+
+    def still_running(jobs: list[Job]) -> list[Job]:
+        return [other for other in jobs if at == math.inf or ends(other) > at]
+
+    return Reservation(
+        job,
+        at,
+        {gpu.id: gpu.with_only([*still_running(staying), job]) for _, staying, gpu in outlooks},
+        {name: _left(pool, name, still_running(holders)) - amount for name, amount in need.counted},
+        awaits_gpus=any(time > -math.inf for time, _, _ in outlooks),
+    )
+
+
+def _left(pool: Pool, name: str, jobs: list[Job]) -> int:
+    return pool.totals[name] - sum(amount for job in jobs for key, amount in job.need.counted if key == name)
+
+
+def _make_way(
+    jobs: Iterable[Job], ends: Callable[[Job], float], enough: Callable[[list[Job]], bool]
+) -> tuple[float, list[Job]] | None:
+    """When enough of the jobs will have ended, and which of them need not.
+
+    The latest to end are the first to stay and, where ends are unknown, the latest to start. So a job
+    that was let in on spare room is never waited for.
+    """
+    staying: list[Job] = []
+    if not enough(staying):
+        return None
+    at = -math.inf
+    for job in reversed(sorted(jobs, key=ends)):
+        if enough([*staying, job]):
+            staying.append(job)
+        else:
+            at = max(at, ends(job))
+    return at, staying
