@@ -85,3 +85,11 @@ def format_number(value: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+
+
+def parse_simulation(value: object) -> tuple[int, int]:
+    """`4x24G` as a count and MiB."""
+    match = re.fullmatch(r"(\d\d?)\s*x\s*(\d.*)", _text(value))
+    if not match or not 0 < int(match[1]) <= 64 or not parse_size(match[2]):
+        raise InputError(f"{value!r} does not describe simulated GPUs; write it like 4x24G")
+    return int(match[1]), parse_size(match[2])

@@ -1,0 +1,87 @@
+"""A keeper on this machine: takes orders from the scheduler, and carries on without it.
+
+From the scheduler: ("run", order, environment or None for the last one) and ("stop", job, attempt, force).
+To it: ("report", record, report) and ("ended", record, report, can be reused).
+Keepers outlive upgrades, so these may gain fields but never lose them.
+"""
+
+from __future__ import annotations
+
+import os
+import select
+import sys
+
+from gputui.keeper.attempt import Attempt, Signals
+from gputui.system import wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class Keeper:
+    def __init__(self, link: int, listener: int, journal: int) -> None:
+        for fd in (link, listener, journal):
+            os.set_inheritable(fd, False)
+        self._signals = Signals()
+        self._link: wire.Channel | None = wire.adopt(link)
+        self._listener = wire.Socket(fileno=listener)
+        self._journal = journal
+        self._environment: dict[str, str] = {}
+        self._attempt: Attempt | None = None
+
+    def run(self) -> None:
+        while self._link or self._attempt:
+            link, attempt = self._link, self._attempt
+            poll = select.poll()
+            poll.register(self._signals.fd, select.POLLIN)
+            # A new scheduler is heard only after the last one's every word, so no order arrives late.
+            source = link.fd if link else self._listener.fileno()
+            poll.register(source, select.POLLIN | (select.POLLOUT if link and link.unsent else 0))
+            for fd, _ in poll.poll(min(60, attempt.seconds_to_wait()) * 1000 if attempt else None):
+                if fd == self._signals.fd:
+                    self._signals.terminated()
+                elif link:
+                    self._hear(link)
+                else:
+                    self._link = wire.accept(self._listener)
+            self._advance()
+
+    def _hear(self, link: wire.Channel) -> None:
+        link.flush()
+        messages = link.receive()
+        if messages is None:
+            link.close()
+            self._link = None
+        for message in messages or ():
+            self._obey(*message)
+
+    def _obey(self, verb: str, *arguments: Any) -> None:
+        attempt = self._attempt
+        if verb == "run" and attempt is None:
+            order, environment = arguments[:2]
+            if environment is not None:
+                self._environment = environment
+            merged = {**self._environment, **order["set"]}
+            for name in order["unset"]:
+                merged.pop(name, None)
+            self._attempt = Attempt(order, merged, self._journal)
+        elif verb == "stop" and attempt and arguments[:2] == (attempt.order["job"], attempt.order["attempt"]):
+            attempt.stop("cancelled", force=arguments[2])
+
+    def _advance(self) -> None:
+        attempt, link = self._attempt, self._link
+        if attempt is None:
+            return
+        reported = attempt.advance()
+        if attempt.over:
+            self._attempt = None
+            if link:
+                link.send(("ended", attempt.record, attempt.report, not attempt.has_company))
+        elif reported and link and not link.unsent:
+            link.send(("report", attempt.record, attempt.report))
+
+
+def main() -> None:
+    Keeper(*map(int, sys.argv[2:5])).run()
+    os._exit(0)

@@ -1,0 +1,124 @@
+"""Where one queue keeps its things."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+
+from gputui.core.errors import QueueError
+
+
+class Home:
+    def __init__(self, folder: str, settings: str, simulate: str | None = None) -> None:
+        self.folder = folder
+        self.settings = settings
+        self.simulate = simulate
+        self.database = f"{folder}/queue.db"
+        self.run = f"{folder}/run"
+        self.socket = f"{self.run}/scheduler.sock"
+        self.keepers = f"{self.run}/keepers"
+        self.stopped = f"{self.run}/stopped"  # exists after `gputui stop`, so that screens leave it be
+        self.simulated_claims = f"{self.run}/simulated"
+        self.scheduler_log = f"{folder}/scheduler.log"
+
+    @classmethod
+    def locate(cls, simulate: str | None = None) -> Home:
+        if custom := os.environ.get("GPUTUI_HOME"):
+            folder = os.path.abspath(os.path.expanduser(custom))
+            settings = f"{folder}/config.yaml"
+        else:
+            folder = f"{_xdg('XDG_STATE_HOME', '~/.local/state')}/gputui/{os.uname().nodename}"
+            settings = f"{_xdg('XDG_CONFIG_HOME', '~/.config')}/gputui/config.yaml"
+        if simulate := simulate or os.environ.get("GPUTUI_SIMULATE"):
+            from gputui.core.units import parse_simulation
+
+            count, mib = parse_simulation(simulate)
+            simulate = f"{count}x{mib // 1024}G" if mib % 1024 == 0 else f"{count}x{mib}M"
+            return cls(f"{folder}/simulated-{simulate}", settings, simulate)
+        return cls(folder, settings)
+
+    def prepare(self) -> None:
+        if os.path.isdir(self.keepers):
+            return
+        try:
+            for folder in (os.path.dirname(self.folder), self.folder) if self.simulate else (self.folder,):
+                os.makedirs(folder, 0o700, exist_ok=True)
+                # A folder that holds other things is not ours to close; what we put in it is private anyway.
+                if set(os.listdir(folder)) <= {"config.yaml"}:
+                    os.chmod(folder, 0o700)
+            for folder in (self.run, self.keepers):
+                os.makedirs(folder, 0o700, exist_ok=True)
+        except OSError as error:
+            raise QueueError(f"cannot make the state folder {self.folder}: {error.strerror}") from None
+
+    def try_lock(self) -> int | None:
+        """The right to run the scheduler, as a descriptor to keep open; None if another has it."""
+        self.prepare()
+        try:
+            lock = open_private(f"{self.run}/lock", os.O_RDWR)
+        except OSError as error:
+            raise QueueError(f"cannot use the state folder {self.folder}: {error.strerror}") from None
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            os.close(lock)
+            if isinstance(error, BlockingIOError):
+                return None
+            raise QueueError(f"cannot lock {self.run}/lock: {error.strerror}") from None
+        return lock
+
+
+def _xdg(variable: str, default: str) -> str:
+    value = os.environ.get(variable, "")
+    return value if os.path.isabs(value) else os.path.expanduser(default)
+
+
+def job_folder(root: str, job_id: int) -> str:
+    return f"{root}/jobs/{job_id}"
+
+
+def log_path(root: str, job_id: int, attempt: int, stderr: bool = False) -> str:
+    return f"{root}/logs/{job_id}.{attempt}.{'err' if stderr else 'log'}"
+
+
+def report_path(folder: str, attempt: int | str) -> str:
+    """Where `current_job()` writes progress and metrics for the keeper."""
+    return f"{folder}/.report-{attempt}"
+
+
+def open_private(path: str, flags: int) -> int:
+    """Open a file that is the owner's alone, making it and its folder if need be."""
+    try:
+        return os.open(path, flags | os.O_CREAT, 0o600)
+    except FileNotFoundError:
+        make_private_folder(os.path.dirname(path))
+        return os.open(path, flags | os.O_CREAT, 0o600)
+
+
+def make_private_folder(path: str) -> None:
+    """Make it and its parent, but no more: a state folder that was deleted stays deleted."""
+    try:
+        os.mkdir(path, 0o700)
+    except FileExistsError:
+        pass
+    except FileNotFoundError:
+        for folder in (os.path.dirname(path), path):
+            try:
+                os.mkdir(folder, 0o700)
+            except FileExistsError:
+                pass
+
+
+def write_private(path: str, data: bytes) -> None:
+    """Replace a file in one step, so that no reader sees a part of it."""
+    draft = f"{path}.{os.getpid()}.new"
+    with open(open_private(draft, os.O_WRONLY | os.O_TRUNC), "wb") as file:
+        file.write(data)
+    os.replace(draft, path)
+
+
+def remove_file(path: str) -> None:
+    try:
+        os.unlink(path)
+    except FileNotFoundError:
+        pass

@@ -1,0 +1,140 @@
+"""Finding processes, and signalling them without ever hitting one that merely has the same pid."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+KEEPER, SCHEDULER = "gputui-keeper", "gputui-scheduler"
+BASH = "/bin/bash" if os.path.exists("/bin/bash") else "bash"
+_PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+
+
+class Process:
+    __slots__ = ("alive", "parent", "pid", "session", "started")
+
+    def __init__(self, pid: int, stat: bytes) -> None:
+        fields = stat.rpartition(b")")[2].split()
+        self.pid = pid
+        # A process whose first thread has exited looks like a zombie while its other threads run.
+        self.alive = fields[0] not in b"ZX" or int(fields[17]) > 1
+        self.parent = int(fields[1])
+        self.session = int(fields[3])
+        self.started = int(fields[19])  # in ticks since boot; with the pid, its identity
+
+
+def read_proc(pid: int | str, name: str) -> bytes:
+    try:
+        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
+            return file.read()
+    except OSError:
+        return b""
+
+
+def look_up(pid: int) -> Process | None:
+    stat = read_proc(pid, "stat")
+    return Process(pid, stat) if stat else None
+
+
+def all_pids() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def all_processes() -> list[Process]:
+    return [process for pid in all_pids() if (process := look_up(pid))]
+
+
+def boot_id() -> str:
+    return read_proc("sys", "kernel/random/boot_id").decode().strip()
+
+
+def original_environment() -> dict[str, str]:
+    """os.environ, without the LC_CTYPE that Python sets for itself in the C locale."""
+    environment = dict(os.environ)
+    if environment.get("LC_CTYPE") in ("C.UTF-8", "C.utf8", "UTF-8"):
+        del environment["LC_CTYPE"]
+        for entry in read_proc("self", "environ").split(b"\0"):
+            if entry.startswith(b"LC_CTYPE="):
+                environment["LC_CTYPE"] = os.fsdecode(entry[9:])
+    return environment
+
+
+def python_command(module: str, *arguments: str, bare: bool = False) -> list[str]:
+    """Run a module's main() from this copy of gputui. `bare` leaves out site-packages, for speed and size."""
+    code = f"import sys;sys.path.append(sys.argv.pop(1));from {module} import main;main()"
+    return [sys.executable, *(("-I", "-S") if bare else ()), "-c", code, _PACKAGE_PARENT, *arguments]
+
+
+def is_ours(pid: int) -> bool:
+    """A job may happen to start a scheduler. That, its keepers and their jobs are not the job's."""
+    words = read_proc(pid, "cmdline").split(b"\0")
+    return KEEPER.encode() in words or SCHEDULER.encode() in words
+
+
+def descendants(roots: Iterable[int], processes: list[Process]) -> tuple[list[Process], bool]:
+    """The living processes below `roots`, and whether any of gputui's own were left out."""
+    children: dict[int, list[Process]] = {}
+    for process in processes:
+        children.setdefault(process.parent, []).append(process)
+    found, spared, pending = [], False, list(roots)
+    while pending:
+        for process in children.pop(pending.pop(), ()):
+            if is_ours(process.pid):
+                spared = True
+                continue
+            pending.append(process.pid)
+            if process.alive:
+                found.append(process)
+    return found, spared
+
+
+def send_signals(process: Process, *numbers: int) -> None:
+    """Signal it, if its pid still names the same process."""
+    try:
+        pidfd = os.pidfd_open(process.pid)
+    except ProcessLookupError:
+        return
+    except (OSError, AttributeError):  # before Linux 5.3, or forbidden by a sandbox
+        pidfd = None
+    try:
+        current = look_up(process.pid)
+        for number in numbers if current and current.started == process.started else ():
+            if pidfd is None:
+                os.kill(process.pid, number)
+            else:
+                _signal.pidfd_send_signal(pidfd, number)
+    except (ProcessLookupError, PermissionError):
+        pass
+    finally:
+        if pidfd is not None:
+            os.close(pidfd)
+
+
+class Stopper:
+    """SIGTERM to a set of processes, then SIGKILL once the grace is over."""
+
+    def __init__(self, grace: float, now: float) -> None:
+        self.kill_at = now + grace
+        self._warned: set[tuple[int, int]] | None = None
+
+    def count_as_warned(self, processes: list[Process]) -> None:
+        self._warned = {(process.pid, process.started) for process in processes}
+
+    def press(self, processes: list[Process], now: float) -> None:
+        """Call again and again, with the processes that are left."""
+        if now >= self.kill_at:
+            for process in processes:
+                send_signals(process, _signal.SIGKILL)
+            return
+        first, pids = self._warned is None, {process.pid for process in processes}
+        warned = self._warned = self._warned or set()
+        for process in processes:
+            # Later children are a handler's own clean-up, unless nobody is left to wait for them.
+            if (first or process.parent not in pids) and (process.pid, process.started) not in warned:
+                warned.add((process.pid, process.started))
+                send_signals(process, _signal.SIGTERM, _signal.SIGCONT)

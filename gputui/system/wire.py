@@ -1,0 +1,117 @@
+"""Messages over Unix sockets, each a length and then marshal data.
+
+Only the owner can reach these sockets. marshal is built in, costs nothing to import, and carries the
+surrogates that stand for bytes which are not UTF-8. Its format 4 is read by every Python we support.
+"""
+
+from __future__ import annotations
+
+import _socket  # `socket` would add enum and selectors to every start
+import marshal
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+PROTOCOL = 1  # between clients and the scheduler
+Socket = _socket.socket
+
+
+def pack(message: Any) -> bytes:
+    data = marshal.dumps(message, 4)
+    return len(data).to_bytes(4, "big") + data
+
+
+class Channel:
+    """One end of a connection. On a socket that does not block, `send` keeps what does not fit."""
+
+    def __init__(self, socket: Socket) -> None:
+        self.socket = socket
+        self.fd = socket.fileno()
+        self.unsent = bytearray()
+        self._received = bytearray()
+
+    def send(self, message: Any) -> None:
+        self.unsent += pack(message)
+        self.flush()
+
+    def flush(self) -> None:
+        try:
+            while self.unsent:
+                del self.unsent[: self.socket.send(self.unsent, _socket.MSG_NOSIGNAL)]
+        except BlockingIOError:
+            pass
+        except ConnectionError:
+            self.unsent.clear()  # the next receive() tells of it
+
+    def receive(self) -> list[Any] | None:
+        """The messages completed by one read, or None once the other end has gone."""
+        try:
+            data = self.socket.recv(65536)
+        except BlockingIOError:
+            return []
+        except ConnectionError:
+            return None
+        if not data:
+            return None
+        buffer, messages = self._received, []
+        buffer += data
+        while len(buffer) >= (end := 4 + int.from_bytes(buffer[:4], "big")):
+            try:
+                messages.append(marshal.loads(buffer[4:end]))
+            except (ValueError, EOFError, TypeError):
+                return None
+            del buffer[:end]
+        return messages
+
+    def close(self) -> None:
+        self.socket.close()
+
+
+def _at(path: str, listening: bool) -> Socket:
+    # A socket's path may have only 108 bytes, so go through a descriptor of its folder.
+    folder = os.open(os.path.dirname(path), os.O_PATH | os.O_DIRECTORY)
+    socket = Socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    try:
+        short = f"/proc/self/fd/{folder}/{os.path.basename(path)}"
+        if listening:
+            os.fchmod(socket.fileno(), 0o600)
+            socket.bind(short)
+            socket.listen(1024)
+        else:
+            socket.connect(short)
+    except OSError:
+        socket.close()
+        raise
+    finally:
+        os.close(folder)
+    return socket
+
+
+def listen(path: str) -> Socket:
+    socket = _at(path, listening=True)
+    socket.setblocking(False)
+    return socket
+
+
+def accept(listener: Socket) -> Channel | None:
+    try:
+        fd, _ = listener._accept()  # type: ignore[attr-defined]
+    except (BlockingIOError, ConnectionError):
+        return None
+    return adopt(fd)
+
+
+def adopt(fd: int) -> Channel:
+    socket = Socket(fileno=fd)
+    socket.setblocking(False)
+    return Channel(socket)
+
+
+def connect(path: str) -> Channel | None:
+    """A blocking connection, or None if nothing listens there."""
+    try:
+        return Channel(_at(path, listening=False))
+    except (FileNotFoundError, NotADirectoryError, ConnectionError):
+        return None
