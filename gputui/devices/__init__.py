@@ -1,0 +1,1 @@
+"""GPUs, real and simulated: what they report, and whose use it is."""

@@ -1,0 +1,118 @@
+"""Splits each GPU's used memory into ours and other people's, erring towards theirs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from gputui.core.admission import Card
+from gputui.core.jobs import Job
+from gputui.core.pool import Observation
+from gputui.core.units import format_size
+from gputui.devices.model import Device, GpuProcess, Reading
+from gputui.settings import Settings
+
+NOT_CHOSEN = "is not among the settings' gpus"
+DISABLED = "is disabled"
+WSL = "microsoft" in os.uname().release.lower()
+
+
+def card_of(device: Device) -> Card:
+    return Card(device.id, device.uuid, device.capacity or None)
+
+
+def chosen(devices: list[Device], settings: Settings) -> list[Device]:
+    """The devices that the settings let us use, in their order of preference."""
+    if settings.gpus is None:
+        return devices
+    named = (device for name in settings.gpus for device in devices if card_of(device).answers_to(name))
+    return list({device.id: device for device in named}.values())
+
+
+@dataclass
+class Accountant:
+    """In a container or on WSL, the driver's pids or per-process figures say nothing about our jobs.
+
+    There, memory that appears on a GPU after our jobs did is taken to be theirs, up to what they booked.
+    What was there before them, and what goes beyond their bookings, is other people's.
+    """
+
+    pids_match: bool = False  # one of our processes has been measured, so the guess above is not needed
+    baselines: dict[str, int] = field(default_factory=dict)  # others' memory when we last had no job there
+    strangers: dict[str, list[int]] = field(default_factory=dict)  # and their pids
+
+    def observe(
+        self, reading: Reading, running: Mapping[int, Job], settings: Settings, disabled: Collection[str]
+    ) -> list[Observation]:
+        observations = []
+        for device in reading.devices:
+            others, used, intruder = self._split(device, reading, running, settings.foreign_limit)
+            fault = device.error or (DISABLED if {device.uuid, device.id} & {*disabled} else None)
+            observations.append(
+                Observation(
+                    device.id,
+                    device.capacity,
+                    others,
+                    used,
+                    intruder,
+                    fault,
+                    device.exclusive,
+                    ":" in device.id,
+                    device.distances,
+                )
+            )
+        return observations
+
+    def _split(
+        self, device: Device, reading: Reading, running: Mapping[int, Job], limit: int
+    ) -> tuple[int, dict[int, int], str | None]:
+        tenants = [job for job in running.values() if device.id in job.devices]
+        used: dict[int, int] = {}
+        foreign: list[GpuProcess] = []
+        others = device.memory_used or 0
+        for process in device.processes:
+            job = running.get(process.job or 0)
+            if process.job is None or (job and device.id not in job.devices):
+                foreign.append(process)
+            elif process.memory:
+                self.pids_match = True
+                others -= process.memory
+                if job and reading.attempts.get(job.id) == job.attempt:  # else it has ended since
+                    used[job.id] = used.get(job.id, 0) + process.memory
+        others = max(0, others)
+        unlisted = others - sum(process.memory or 0 for process in foreign)
+        computing = [process for process in foreign if process.compute]
+        if not tenants:
+            self.baselines[device.id] = others
+            self.strangers[device.id] = [process.pid for process in foreign]
+        elif not self.pids_match and not reading.simulated and device.id in self.baselines:
+            before = self.strangers[device.id]
+            certain = [process for process in foreign if process.visible or process.pid in before]
+            arrived = sum(process.memory or 0 for process in certain if process.pid not in before)
+            booked = sum(_booked(job, device) for job in tenants)
+            ours = max(0, min(booked, others - self.baselines[device.id] - arrived))
+            others -= ours
+            computing = [process for process in computing if process in certain]
+            unlisted = others - sum(process.memory or 0 for process in certain)
+        return others, used, _intruder(device, computing, unlisted, limit)
+
+
+def _booked(job: Job, device: Device) -> int:
+    need = job.need
+    return device.capacity // need.slots if need.slots == 1 or need.memory is None else need.memory
+
+
+def _intruder(device: Device, computing: list[GpuProcess], unlisted: int, limit: int) -> str | None:
+    listed = sum(process.memory or 0 for process in computing)
+    # Memory with no process is a hidden program's, unless it may be Windows' desktop or the system's own.
+    on_wsl = any(process.memory is None for process in device.processes) or WSL
+    hidden = 0 if device.unified or (on_wsl and unlisted < device.capacity / 2) else max(0, unlisted)
+    if listed + hidden <= limit and not (device.exclusive and computing):
+        return None
+    if not computing or hidden > listed:
+        return f"another program ({format_size(listed + hidden)})"
+    largest = max(computing, key=lambda process: process.memory or 0)
+    who = "another program" if largest.job is None else f"job {largest.job}, which was not given it"
+    more = f" and {len(computing) - 1} more" if len(computing) > 1 else ""
+    return f"{who} (pid {largest.pid}{more}, {format_size(listed)})"

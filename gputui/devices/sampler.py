@@ -1,0 +1,138 @@
+"""Takes readings on a thread of its own, and finds which job each process belongs to."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+
+import psutil
+
+from gputui.devices.model import GpuProcess, Reading, Source
+from gputui.settings import Settings
+from gputui.system.home import Home
+from gputui.system.processes import all_pids, look_up
+
+Roots = Mapping[int, tuple[int, int]]  # a pid to the job and attempt that everything below it belongs to
+LEAST_GAP = 0.1
+
+
+def open_source(home: Home, settings: Settings) -> Source:
+    if settings.simulate:
+        from gputui.devices.simulated import SimulatedSource
+
+        return SimulatedSource(*settings.simulate, home.simulated_claims)
+    from gputui.devices.nvml import NvmlSource
+
+    return NvmlSource()
+
+
+class Observer:
+    """A source's readings, with the host's figures and the owners of processes added."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._parents: dict[int, int] = {}
+        self._names: dict[int, tuple[str, str] | None] = {}
+        self._readings = 0
+
+    def read(self, current_roots: Callable[[], Roots] = dict) -> Reading:
+        began, roots = time.monotonic(), current_roots()
+        reading = self._source.read()
+        reading.taken_at = began
+        # A keeper that has moved on to another job meanwhile says nothing about either.
+        roots = {pid: owner for pid, owner in current_roots().items() if roots.get(pid) == owner}
+        owners = self._owners(roots)
+        reading.attempts = dict(roots.values())
+        for pid, job in owners.items():
+            reading.job_ram[job] = reading.job_ram.get(job, 0) + _resident(pid)
+        reading.job_ram = {job: size >> 20 for job, size in reading.job_ram.items()}
+        processes = [process for device in reading.devices for process in device.processes]
+        self._names = {process.pid: self._name(process.pid) for process in processes}
+        for process in processes:
+            self._describe(process, owners)
+        memory, percent = psutil.virtual_memory(), psutil.cpu_percent()
+        reading.cpu_percent = percent if self._readings else None  # it is measured between two calls
+        reading.ram_total, reading.ram_used = memory.total >> 20, (memory.total - memory.available) >> 20
+        self._readings += 1
+        return reading
+
+    def _owners(self, roots: Roots) -> dict[int, int]:
+        if not roots:
+            self._parents = {}
+            return {}
+        # A process's parent is read again only when that parent is gone: most pids cost a lookup.
+        pids = set(all_pids())
+        parents = {pid: up for pid, up in self._parents.items() if pid in pids and (up in pids or not up)}
+        for pid in pids - parents.keys():
+            if process := look_up(pid):
+                parents[pid] = process.parent
+        self._parents = parents
+        children: dict[int, list[int]] = {}
+        for pid, parent in parents.items():
+            children.setdefault(parent, []).append(pid)
+        owners = {}
+        for root, (job, _) in roots.items():
+            pending = [root]
+            while pending:
+                for pid in children.pop(pending.pop(), ()):
+                    if pid not in roots:
+                        owners[pid] = job
+                        pending.append(pid)
+        return owners
+
+    def _name(self, pid: int) -> tuple[str, str] | None:
+        try:
+            return self._names.get(pid) or ((process := psutil.Process(pid)).username(), process.name())
+        except psutil.Error:
+            return None
+
+    def _describe(self, process: GpuProcess, owners: dict[int, int]) -> None:
+        process.job = owners.get(process.pid)
+        if names := self._names[process.pid]:
+            process.visible = True
+            process.user, process.name = names
+
+
+def _resident(pid: int) -> int:
+    try:
+        return psutil.Process(pid).memory_info().rss
+    except psutil.Error:
+        return 0
+
+
+class Sampler:
+    """Others read `latest` and never wait for the driver."""
+
+    def __init__(
+        self, source: Callable[[], Source], roots: Callable[[], Roots], on_reading: Callable[[], None]
+    ) -> None:
+        self.latest: Reading | None = None
+        self.interval = 1.0
+        self.first = threading.Event()
+        self._wanted = threading.Event()
+        self._stopped = False
+        threading.Thread(target=self._run, args=(source, roots, on_reading), name="sampler", daemon=True).start()
+
+    def hurry(self) -> None:
+        self._wanted.set()
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._wanted.set()
+
+    def _run(
+        self, source: Callable[[], Source], roots: Callable[[], Roots], on_reading: Callable[[], None]
+    ) -> None:
+        observer = Observer(source())
+        while not self._stopped:
+            self._wanted.clear()
+            try:
+                self.latest = observer.read(roots)
+            except Exception as error:  # a thread that died would leave GPU jobs waiting with no reason
+                self.latest = Reading(trouble=f"cannot read the GPUs: {error!r}", taken_at=time.monotonic())
+            self.first.set()
+            if not self._stopped:
+                on_reading()
+            time.sleep(LEAST_GAP)
+            self._wanted.wait(self.interval - LEAST_GAP)

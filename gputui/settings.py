@@ -1,0 +1,134 @@
+"""The optional settings file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from gputui.core import options
+from gputui.core.errors import InputError
+from gputui.core.units import parse_boolean, parse_duration, parse_integer, parse_simulation, parse_size
+from gputui.system.home import Home
+
+if TYPE_CHECKING:
+    from gputui.yamlfile import Node
+
+
+@dataclass(frozen=True)
+class SlurmSettings:
+    partition: str | None = None
+    account: str | None = None
+    sbatch_args: list[str] = field(default_factory=list)
+    poll_interval: float = 10
+    max_submitted: int = 100
+    shards_per_gpu: int | None = None
+    gpu_memory: int | None = None  # of one of the cluster's GPUs, to turn a job's gpu_memory into shards
+    shared_dir: str | None = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    gpus: list[str] | None = None
+    simulate: tuple[int, int] | None = None
+    jobs_per_gpu: int = 1
+    foreign_limit: int = 1024
+    device_uuids: bool = False
+    cpus: int | None = None
+    ram: int | None = None
+    resources: dict[str, int] = field(default_factory=dict)
+    kill_grace: float = 10
+    on_end: str | None = None
+    on_idle: str | None = None
+    backend: str = options.LOCAL
+    slurm: SlurmSettings = SlurmSettings()
+
+    def totals(self) -> dict[str, int]:
+        return {
+            **self.resources,
+            "cpus": self.cpus or len(os.sched_getaffinity(0)),
+            "ram": self.ram or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20,
+        }
+
+
+def _positive(value: object) -> int:
+    return parse_integer(value, 1)
+
+
+def _interval(value: object) -> float:
+    seconds = parse_duration(value)
+    if seconds < 0.1:
+        raise InputError("it must be at least 0.1s")
+    return seconds
+
+
+def _folder(value: object) -> str:
+    path = os.path.expanduser(options.parse_text(value))
+    if not os.path.isabs(path):
+        raise InputError(f"{value!r} must be an absolute path")
+    return os.path.normpath(path)
+
+
+Parsers = dict[str, Callable[[Any], object]]
+_SLURM: Parsers = {
+    "partition": options.parse_text,
+    "account": options.parse_text,
+    "sbatch_args": options.parse_sbatch_args,
+    "poll_interval": _interval,
+    "max_submitted": _positive,
+    "shards_per_gpu": _positive,
+    "gpu_memory": parse_size,
+    "shared_dir": _folder,
+}
+_TOP: Parsers = {
+    "gpus": lambda value: [] if value == [] else options.parse_devices(value),
+    "simulate": parse_simulation,
+    "jobs_per_gpu": _positive,
+    "foreign_limit": parse_size,
+    "device_uuids": parse_boolean,
+    "cpus": _positive,
+    "ram": parse_size,
+    "resources": options.parse_counts,
+    "kill_grace": parse_duration,
+    "on_end": options.parse_text,
+    "on_idle": options.parse_text,
+    "backend": options.parse_backend,
+}
+
+
+def _read(fields: dict[str, Node], parsers: Parsers) -> dict[str, Any]:
+    values = {}
+    for key, node in fields.items():
+        if (value := node.plain()) is not None:
+            try:
+                values[key] = parsers[key](value)
+            except InputError as error:
+                raise InputError(f"{node.where}: {key}: {error}") from None
+    return values
+
+
+def default_settings(home: Home) -> Settings:
+    return Settings(simulate=parse_simulation(home.simulate) if home.simulate else None)
+
+
+def load_settings(home: Home) -> Settings:
+    try:
+        with open(home.settings, "rb") as file:
+            data = file.read()
+    except (FileNotFoundError, NotADirectoryError):
+        return default_settings(home)
+    except OSError as error:
+        raise InputError(f"{home.settings}: {error.strerror}") from None
+    from gputui import yamlfile
+
+    root = yamlfile.load(yamlfile.decode(data), home.settings)
+    fields = root.fields([*_TOP, "slurm"]) if root and root.plain() is not None else {}
+    slurm = fields.pop("slurm", None)
+    values = _read(fields, _TOP)
+    if slurm and slurm.plain() is not None:
+        values["slurm"] = SlurmSettings(**_read(slurm.fields(_SLURM), _SLURM))
+    if home.simulate:
+        # The file's choice of GPUs and of backend is about the real ones.
+        values.update(simulate=parse_simulation(home.simulate), gpus=None, backend=options.LOCAL)
+    return Settings(**values)
