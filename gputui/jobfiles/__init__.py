@@ -1,0 +1,38 @@
+"""Turns commands and job files into a plan. Each format's reader is imported only when it is needed."""
+
+from __future__ import annotations
+
+from gputui.core.options import parse_command
+from gputui.jobfiles.submission import Submission, name_from_command
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+    from gputui.core.options import Options
+    from gputui.core.plan import Plan
+
+
+def plan_commands(commands: Sequence[str | list[str]], options: Options, cwd: str) -> Plan:
+    """One job for each command, or for each command at each point of the matrix in `options`."""
+    submission = Submission(options, cwd)
+    checked = [parse_command(command) for command in commands]
+    merged = submission.overlay({})
+    steered = len(checked) > 1 and options.keys() & {"max_parallel", "max_failures", "metric"}
+    if checked:
+        sweep = None
+        if steered or "matrix" in options:
+            sweep = submission.start_sweep(merged, name_from_command(checked[0]))
+        submission.add_commands(checked, merged, "", sweep)
+    return submission.plan()
+
+
+def plan_files(
+    paths: list[str], options: Options, cwd: str, environ: Mapping[str, str], max_workers: int | None = None
+) -> Plan:
+    """The jobs of all the files (`-` is standard input), with `options` overriding theirs."""
+    from gputui.jobfiles.files import read_files
+
+    submission = Submission(options, cwd)
+    read_files(paths, submission, environ, max_workers)
+    return submission.plan()

@@ -1,0 +1,192 @@
+"""Gathers what the readers find and, once it is known to be within the limits, expands it into a plan."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from gputui.core.errors import InputError
+from gputui.core.options import SWEEP_KEYS
+from gputui.core.plan import MOST_JOBS, empty_plan
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+
+    from gputui.core.options import Options
+    from gputui.core.plan import Plan
+
+    Command = str | list[str]
+    # One job: its name, command, folder as written, variables and parameters.
+    Row = tuple[str | None, Command, str | None, dict[str, str] | None, dict[str, str] | None]
+
+MOST_TEXT = 512 << 20  # characters in all the commands, once they are filled in
+WAITS = {"after": True, "after_any": False}  # each option, and whether it asks for success
+_NOT_SHARED = frozenset(("name", "cwd", "env", *WAITS, *SWEEP_KEYS))
+
+
+def located(where: str, message: object) -> str:
+    return f"{where}: {message}" if where else str(message)
+
+
+def name_from_command(command: Command) -> str:
+    """The script or module that a command runs, else its program."""
+    line = command if isinstance(command, str) else " ".join(command)
+    for pattern in (r"([\w-]+)\.(?:py|sh|R|jl|ipynb)\b", r" -m +([\w.]+)", r"(?:^|[\s/])([\w.-]+)(?:\s|$)"):
+        if found := re.search(pattern, line[:1000]):
+            return found[1]
+    return "sweep"
+
+
+class Batch:
+    """Jobs that share their options. The rows are not made until the plan is."""
+
+    __slots__ = ("labels", "options", "rows", "sweep", "where")
+
+    def __init__(
+        self, rows: Iterable[Row], options: Options, where: str, sweep: int | None, labels: tuple[str, ...]
+    ) -> None:
+        self.rows = rows
+        self.options = options
+        self.where = where
+        self.sweep = sweep
+        self.labels = labels  # what `after` may call these jobs, besides their own names
+
+
+class Submission:
+    def __init__(self, flags: Options, cwd: str) -> None:
+        self.flags = flags
+        self.cwd = cwd
+        self._plan = empty_plan()
+        self._batches: list[Batch] = []
+        self._jobs = self._text = 0
+        self._seed: int | None = None
+        self._sampled = False
+        self._folders: dict[str | None, str] = {}
+        self._groups: dict[str, int] = {}
+
+    def notice(self, where: str, message: str) -> None:
+        self._plan["notices"].append(located(where, message))
+
+    def overlay(self, own: Options) -> Options:
+        """A file's options under the flags. `--after` is left out: it adds a wait and removes none."""
+        merged = dict(own)
+        for key, value in self.flags.items():
+            if key in ("env", "resource", "matrix") and key in own:
+                merged[key] = own[key] | value
+            elif key not in WAITS:
+                merged[key] = value
+        return merged
+
+    def seed(self, options: Options) -> int:
+        """The seed of a sample. One serves the whole submission, so that equal matrices draw equal points."""
+        self._sampled = True
+        if "seed" in options:
+            return int(options["seed"])
+        if self._seed is None:
+            self._seed = int.from_bytes(os.urandom(3), "big")
+            self.notice("", f"sampled at random; --seed {self._seed} draws the same points again")
+        return self._seed
+
+    def start_sweep(self, options: Options, default_name: str, budgets: dict[str, int] | None = None) -> int:
+        name = options.get("name", "")
+        if name and "matrix" in options:
+            from gputui.jobfiles.placeholders import without_placeholders
+
+            name = without_placeholders(name, options["matrix"])
+        self._plan["sweeps"].append(
+            {
+                "name": name or default_name,
+                "metric": options.get("metric"),
+                "max_parallel": options.get("max_parallel"),
+                "max_failures": options.get("max_failures"),
+                "budgets": budgets,
+            }
+        )
+        return len(self._plan["sweeps"]) - 1
+
+    def check_room(self, jobs: int, where: str) -> None:
+        if self._jobs + jobs > MOST_JOBS:
+            raise InputError(located(where, f"more than {MOST_JOBS:,} jobs in one submission"))
+
+    def add(self, batch: Batch, jobs: int, text: int = 0) -> None:
+        """Take a batch that will make this many jobs, and about this many characters."""
+        self.check_room(jobs, batch.where)
+        self._jobs += jobs
+        self._text += text
+        if self._text > MOST_TEXT:
+            raise InputError(located(batch.where, f"the commands come to more than {MOST_TEXT >> 20} MiB"))
+        self._batches.append(batch)
+
+    def add_commands(
+        self,
+        commands: Sequence[Command],
+        options: Options,
+        where: str,
+        sweep: int | None,
+        labels: tuple[str, ...] = (),
+    ) -> None:
+        """A job for each command or, where the options hold a matrix, for each command at each point."""
+        if "matrix" in options:
+            from gputui.jobfiles.trials import add_trials
+
+            add_trials(self, commands, Batch((), options, where, sweep, labels))
+        else:
+            name, cwd, env = options.get("name"), options.get("cwd"), options.get("env") or None
+            rows: list[Row] = [(name, command, cwd, env, None) for command in commands]
+            self.add(Batch(rows, options, where, sweep, labels), len(rows))
+
+    def plan(self) -> Plan:
+        self._check_flags_were_used()
+        plan, jobs = self._plan, self._plan["jobs"]
+        gates = self._gates_of_flags()
+        spans = []
+        for batch in self._batches:
+            start, group, sweep, where = len(jobs), self._group(batch), batch.sweep, batch.where
+            for name, command, cwd, env, params in batch.rows:
+                folder = self._folders.get(cwd) or self._check_folder(cwd, where)
+                jobs.append((name, command, folder, env, params, group, sweep, gates))
+            batch.rows = ()
+            spans.append(range(start, len(jobs)))
+        if any(key in batch.options for batch in self._batches for key in WAITS):
+            from gputui.jobfiles.dependencies import connect
+
+            connect(plan, list(zip(self._batches, spans, strict=True)))
+        plan["notices"] = list(dict.fromkeys(plan["notices"]))
+        return plan
+
+    def _check_flags_were_used(self) -> None:
+        if "count" in self.flags and not self._sampled:
+            raise InputError("count: there is no matrix to draw a sample from")
+        for key in ("seed", "max_parallel", "max_failures", "metric"):
+            if key in self.flags and not (self._sampled if key == "seed" else self._plan["sweeps"]):
+                without = "--count" if key == "seed" else "a sweep"
+                self.notice("", f"--{key.replace('_', '-')} has no effect without {without}")
+
+    def _gates_of_flags(self) -> tuple[int, ...]:
+        """A flag holds for every job, so it can only mean jobs that are in the queue already."""
+        gates = self._plan["gates"]
+        for key, success in WAITS.items():
+            for word in self.flags.get(key, ()):
+                gates.append(
+                    {"label": word, "success": success, "members": [], "reference": word, "where": ""}
+                )
+        return tuple(range(len(gates)))
+
+    def _group(self, batch: Batch) -> int:
+        shared = {key: value for key, value in batch.options.items() if key not in _NOT_SHARED}
+        groups = self._plan["groups"]
+        position = self._groups.setdefault(repr(shared), len(groups))
+        if position == len(groups):
+            groups.append({"options": shared, "where": batch.where})
+        return position
+
+    def _check_folder(self, written: str | None, where: str) -> str:
+        path = os.path.join(self.cwd, os.path.expanduser(written or ""))
+        if not os.path.isdir(path):
+            cause = "is not a folder" if os.path.exists(path) else "does not exist"
+            where = "" if "cwd" in self.flags else where
+            raise InputError(located(where, f"cwd: {os.path.normpath(path)} {cause}"))
+        # Tidying `link/..` by its text would name another folder than the one that was checked.
+        self._folders[written] = os.path.realpath(path) if ".." in path.split("/") else os.path.abspath(path)
+        return self._folders[written]

@@ -1,0 +1,235 @@
+"""YAML as people save it, read into nodes that know their line and keep each scalar's spelling.
+
+The tree is built from the parser's events, so that limits hold before anything is expanded.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from gputui.core.errors import InputError, unknown
+
+_NULLS = frozenset(("", "~", "null", "Null", "NULL"))
+_TAGS = frozenset(
+    f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")
+)
+_DEEPEST = 50
+# What aliases may repeat, in nodes: plenty for a template that every job merges, too little to snowball.
+_ALIAS_ALLOWANCE, _ALIAS_ALLOWANCE_PER_NODE = 200_000, 100
+# The parser takes only real Unicode, so bytes that are not UTF-8 pass through it as private characters.
+_HIDE = {0xDC00 + byte: 0x10FE00 + byte for byte in range(128, 256)}
+_REVEAL = {private: escape for escape, private in _HIDE.items()}
+_UNPRINTABLE = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]"
+
+
+def decode(data: bytes) -> str:
+    """The text of a file, with plain newlines. Bytes that are not UTF-8 survive, as in file names."""
+    encoding = json.detect_encoding(data)
+    text = data.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
+    if "\r" not in text:
+        return text
+    return text.replace("\r\r\n", "\n").replace("\r\n" if "\n" in text else "\r", "\n")
+
+
+def normal_key(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
+
+
+class Node:
+    """A scalar, list or mapping. The line of a mapping's value is that of its key."""
+
+    __slots__ = ("bare", "line", "source", "value")
+
+    def __init__(
+        self, value: str | list[Node] | dict[str, Node], source: str, line: int, bare: bool = False
+    ) -> None:
+        self.value = value
+        self.source = source
+        self.line = line
+        self.bare = bare  # a scalar written without quotes
+
+    @property
+    def where(self) -> str:
+        return f"{self.source}:{self.line}"
+
+    @property
+    def is_null(self) -> bool:
+        return self.bare and self.value in _NULLS
+
+    def error(self, message: object) -> InputError:
+        return InputError(f"{self.where}: {message}")
+
+    def plain(self) -> Any:
+        """Text, lists and dicts; None where the file has nothing, `~` or `null`."""
+        if isinstance(self.value, str):
+            return None if self.is_null else self.value
+        if isinstance(self.value, list):
+            return [item.plain() for item in self.value]
+        return {key: item.plain() for key, item in self.value.items()}
+
+    def items(self) -> list[Node]:
+        if not isinstance(self.value, list):
+            raise self.error("expected a list, with '- ' before each item")
+        return self.value
+
+    def pairs(self) -> dict[str, Node]:
+        """A mapping, with its keys as written."""
+        if not isinstance(self.value, dict):
+            raise self.error("expected lines of the form 'key: value'")
+        return self.value
+
+    def fields(self, known: Collection[str], others: list[str] | None = None) -> dict[str, Node]:
+        """A mapping, by the keys in `known`. Any other key is an error, unless `others` collects it."""
+        fields: dict[str, Node] = {}
+        for written, node in self.pairs().items():
+            key = written if written in known else normal_key(written)
+            if key in fields:
+                raise node.error(f"duplicate key {written!r}; it is also on line {fields[key].line}")
+            if key in known:
+                fields[key] = node
+            elif others is None:
+                raise node.error(unknown("key", key[:100], known))
+            else:
+                others.append(written)
+        return fields
+
+
+class _Open:
+    """A list or mapping whose end has not been read yet."""
+
+    __slots__ = ("anchor", "height", "key", "key_line", "merged", "node", "size_before")
+
+    def __init__(self, node: Node, anchor: str | None, size_before: int) -> None:
+        self.node = node
+        self.anchor = anchor
+        self.size_before = size_before
+        self.height = 1
+        self.key: str | None = None
+        self.key_line = 0
+        self.merged: Node | None = None
+
+    def take(self, node: Node) -> None:
+        held = self.node.value
+        if isinstance(held, list):
+            held.append(node)
+        elif self.key is None:
+            if not isinstance(node.value, str):
+                raise node.error("a key must be text; put quotes around a value that starts with { or [")
+            self.key, self.key_line = sys.intern(node.value), node.line
+        else:
+            assert isinstance(held, dict)
+            key, self.key, node.line = self.key, None, self.key_line
+            if earlier := self.merged if key == "<<" else held.get(key):
+                raise node.error(f"duplicate key {key!r}; it is also on line {earlier.line}")
+            if key == "<<":
+                self.merged = node
+            else:
+                held[key] = node
+
+    def close(self) -> Node:
+        if self.merged:
+            inherited: dict[str, Node] = {}
+            sources = self.merged.value if isinstance(self.merged.value, list) else [self.merged]
+            for source in reversed(sources):
+                if not isinstance(source.value, dict):
+                    raise source.error("only mappings can be merged with <<")
+                inherited.update(source.value)
+            self.node.value = inherited | self.node.pairs()
+        return self.node
+
+
+def _build(events: Iterable[Any], source: str, hidden: bool) -> Node | None:
+    import yaml
+
+    documents: list[Node] = []
+    stack = [_Open(Node(documents, source, 1), None, 0)]
+    anchors: dict[str, tuple[Node, int, int]] = {}  # with the size and height that each expands to
+    written = repeated = 0
+    for event in events:
+        kind = type(event)
+        if kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+            ended = stack.pop()
+            node = ended.close()
+            stack[-1].height = max(stack[-1].height, ended.height + 1)
+            if ended.anchor:
+                anchors[ended.anchor] = node, written + repeated - ended.size_before, ended.height
+        elif kind is yaml.AliasEvent:
+            where = f"{source}:{event.start_mark.line + 1}"
+            if event.anchor not in anchors:
+                raise InputError(f"{where}: no anchor &{event.anchor} is complete above this alias")
+            original, size, height = anchors[event.anchor]
+            written += 1
+            repeated += size
+            if repeated > _ALIAS_ALLOWANCE + _ALIAS_ALLOWANCE_PER_NODE * written:
+                raise InputError(f"{where}: these aliases expand to too much")
+            if len(stack) + height > _DEEPEST:
+                raise InputError(f"{where}: nested more than {_DEEPEST} deep")
+            stack[-1].height = max(stack[-1].height, height + 1)
+            node = Node(original.value, source, event.start_mark.line + 1, original.bare)
+        elif isinstance(event, yaml.NodeEvent):
+            node = _begin(event, kind is yaml.ScalarEvent, kind is yaml.MappingStartEvent, source, hidden)
+            written += 1
+            if not isinstance(node.value, str):
+                if len(stack) > _DEEPEST:
+                    raise node.error(f"nested more than {_DEEPEST} deep")
+                stack.append(_Open(node, event.anchor, written + repeated - 1))
+                continue
+            if event.anchor:
+                anchors[event.anchor] = node, 1 + len(node.value) // 100, 0
+        else:
+            continue
+        stack[-1].take(node)
+    documents = [document for document in documents if not document.is_null]
+    if len(documents) > 1:
+        raise documents[1].error("a second YAML document starts here; remove the '---' above it")
+    return documents[0] if documents else None
+
+
+def _begin(event: Any, scalar: bool, mapping: bool, source: str, hidden: bool) -> Node:
+    line = event.start_mark.line + 1
+    tag = event.tag
+    if tag and tag not in _TAGS:
+        raise InputError(
+            f"{source}:{line}: YAML tags are not read; put quotes around text that starts with !"
+        )
+    if not scalar:
+        return Node({} if mapping else [], source, line)
+    bare = not tag.endswith(":str") if tag else not event.style
+    return Node(event.value.translate(_REVEAL) if hidden else event.value, source, line, bare)
+
+
+def _explain(error: Any, text: str, source: str) -> InputError:
+    line = error.problem_mark.line + 1
+    shown = text.split("\n", line)[:line][-1]
+    if re.match(r" *\t", shown):
+        return InputError(f"{source}:{line}: a tab is used for indentation; YAML needs spaces")
+    cause = error.problem
+    if error.context_mark and error.context_mark.line + 1 != line:
+        cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
+    if "mapping values" in cause:
+        cause += "; check the indentation, and put quotes around text that holds ': '"
+    elif re.search(r"\[.*\S\{|:\s+\{\w+\}\S", shown):
+        cause += "; put quotes around text that holds {…}"
+    return InputError(f"{source}:{line}: broken YAML: {cause}")
+
+
+def load(text: str, source: str) -> Node | None:
+    """The file's one document, or None when it is empty."""
+    import yaml
+
+    hidden = not text.isascii() and re.search(r"[\udc80-\udcff]", text) is not None
+    if hidden:
+        text = text.translate(_HIDE)
+    if found := re.search(_UNPRINTABLE, text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise InputError(f"{source}:{line}: YAML cannot hold the character U+{ord(found[0]):04X}")
+    try:
+        return _build(yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)), source, hidden)
+    except yaml.MarkedYAMLError as error:
+        raise _explain(error, text, source) from None
+    except (UnicodeError, OverflowError) as error:  # from a %- or \-escape that names no character
+        raise InputError(f"{source}: broken YAML: {error}") from None
