@@ -9,6 +9,7 @@ import json
 import re
 import sys
 from collections.abc import Collection, Iterable
+from difflib import get_close_matches
 from typing import Any
 
 from gputui.core.errors import InputError, unknown
@@ -42,7 +43,7 @@ def normal_key(key: str) -> str:
 class Node:
     """A scalar, list or mapping. The line of a mapping's value is that of its key."""
 
-    __slots__ = ("bare", "line", "source", "value")
+    __slots__ = ("anchored", "bare", "line", "source", "value")
 
     def __init__(
         self, value: str | list[Node] | dict[str, Node], source: str, line: int, bare: bool = False
@@ -51,6 +52,7 @@ class Node:
         self.source = source
         self.line = line
         self.bare = bare  # a scalar written without quotes
+        self.anchored = False  # an anchor is set on it, or somewhere inside it
 
     @property
     def where(self) -> str:
@@ -97,6 +99,16 @@ class Node:
                 others.append(written)
         return fields
 
+    def sections(self, known: Collection[str]) -> dict[str, Node]:
+        """`fields` for the top of a file, where other keys may be there only to hold anchors."""
+        holders: list[str] = []
+        fields = self.fields(known, holders)
+        for written in holders:
+            node, key = self.pairs()[written], normal_key(written)[:100]
+            if not node.anchored or get_close_matches(key, known, cutoff=0.8):
+                raise node.error(unknown("key", key, known))
+        return fields
+
 
 class _Open:
     """A list or mapping whose end has not been read yet."""
@@ -114,6 +126,8 @@ class _Open:
 
     def take(self, node: Node) -> None:
         held = self.node.value
+        if node.anchored:
+            self.node.anchored = True
         if isinstance(held, list):
             held.append(node)
         elif self.key is None:
@@ -172,6 +186,7 @@ def _build(events: Iterable[Any], source: str, hidden: bool) -> Node | None:
             node = Node(original.value, source, event.start_mark.line + 1, original.bare)
         elif isinstance(event, yaml.NodeEvent):
             node = _begin(event, kind is yaml.ScalarEvent, kind is yaml.MappingStartEvent, source, hidden)
+            node.anchored = event.anchor is not None
             written += 1
             if not isinstance(node.value, str):
                 if len(stack) > _DEEPEST:
@@ -221,6 +236,8 @@ def load(text: str, source: str) -> Node | None:
     """The file's one document, or None when it is empty."""
     import yaml
 
+    if " \n" in text or "\t\n" in text:  # unseen, they would undo a backslash that continues a command
+        text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
     hidden = not text.isascii() and re.search(r"[\udc80-\udcff]", text) is not None
     if hidden:
         text = text.translate(_HIDE)

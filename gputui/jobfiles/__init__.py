@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gputui.core.options import parse_command
+from gputui.core.options import parse_command, parse_option
 from gputui.jobfiles.submission import Submission, name_from_command
 
 TYPE_CHECKING = False
@@ -33,6 +33,8 @@ def plan_files(
     """The jobs of all the files (`-` is standard input), with `options` overriding theirs."""
     from gputui.jobfiles.files import read_files
 
+    if max_workers is not None:  # RunIt's word for the same limit
+        options = {"max_parallel": parse_option("max_parallel", max_workers), **options}
     submission = Submission(options, cwd)
-    read_files(paths, submission, environ, max_workers)
+    read_files(paths, submission, {**environ, **options.get("env", {})})
     return submission.plan()

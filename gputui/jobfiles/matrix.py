@@ -119,7 +119,7 @@ class Matrix:
             if not re.fullmatch(r"[^\W\d][\w.-]*", name):
                 raise InputError(f"matrix: {name!r} cannot name a parameter; use letters, digits and _")
             try:
-                self.axes[name] = Axis(values)
+                self.axes[name] = values if isinstance(values, Axis) else Axis(values)
             except InputError as error:
                 raise InputError(f"matrix: {name}: {error}") from None
         self.size = math.prod(axis.size for axis in self.axes.values())

@@ -6,7 +6,7 @@ import os
 import re
 
 from gputui.core.errors import InputError
-from gputui.core.options import SWEEP_KEYS
+from gputui.core.options import SWEEP_KEYS, parse_text
 from gputui.core.plan import MOST_JOBS, empty_plan
 
 TYPE_CHECKING = False
@@ -36,6 +36,12 @@ def name_from_command(command: Command) -> str:
         if found := re.search(pattern, line[:1000]):
             return found[1]
     return "sweep"
+
+
+def imported_name(value: object) -> str | None:
+    """Another tool's name for a job. Here a name of digits alone would read as an id."""
+    name = parse_text(value).strip()
+    return f"job-{name}" if re.fullmatch(r"\d+(-\d+)?", name) else name or None
 
 
 class Batch:
@@ -144,7 +150,7 @@ class Submission:
         for batch in self._batches:
             start, group, sweep, where = len(jobs), self._group(batch), batch.sweep, batch.where
             for name, command, cwd, env, params in batch.rows:
-                folder = self._folders.get(cwd) or self._check_folder(cwd, where)
+                folder = self.folder(cwd, where)
                 jobs.append((name, command, folder, env, params, group, sweep, gates))
             batch.rows = ()
             spans.append(range(start, len(jobs)))
@@ -181,7 +187,10 @@ class Submission:
             groups.append({"options": shared, "where": batch.where})
         return position
 
-    def _check_folder(self, written: str | None, where: str) -> str:
+    def folder(self, written: str | None, where: str) -> str:
+        """The absolute path of a folder that exists."""
+        if written in self._folders:
+            return self._folders[written]
         path = os.path.join(self.cwd, os.path.expanduser(written or ""))
         if not os.path.isdir(path):
             cause = "is not a folder" if os.path.exists(path) else "does not exist"

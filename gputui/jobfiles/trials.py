@@ -17,6 +17,26 @@ if TYPE_CHECKING:
     from gputui.jobfiles.submission import Command, Row
 
 
+class Surroundings:
+    """The name, folder and variables of a sweep's jobs, which parameters are filled into."""
+
+    def __init__(self, options: Options, names: Collection[str]) -> None:
+        self._name = text_template(options.get("name", ""), names)
+        self._cwd = text_template(options.get("cwd", ""), names)
+        self._env = {key: text_template(value, names) for key, value in options.get("env", {}).items()}
+        self._env_varies = any(template.slots for template in self._env.values())
+        self._shared_env = options.get("env") or None
+        self.templates = [self._name, self._cwd, *self._env.values()]
+
+    def row(self, command: Command, params: dict[str, str], more_env: dict[str, str] | None = None) -> Row:
+        name, env = self._name.tail or None, self._shared_env
+        if self._name.slots:
+            name = str(parse_option("name", self._name.fill(params)))
+        if self._env_varies or more_env:
+            env = {key: template.fill(params) for key, template in self._env.items()} | (more_env or {})
+        return name, command, self._cwd.fill(params), env, params
+
+
 class _Blanks:
     """Everything about some commands and their options that parameters are filled into."""
 
@@ -27,11 +47,9 @@ class _Blanks:
             else [text_template(word, names) for word in command]
             for command in commands
         ]
-        self.name = text_template(options.get("name", ""), names)
-        self.cwd = text_template(options.get("cwd", ""), names)
-        self.env = {key: text_template(value, names) for key, value in options.get("env", {}).items()}
+        self.surroundings = Surroundings(options, names)
         waits = [text_template(word, names) for key in WAITS for word in options.get(key, ())]
-        self.around = [self.name, self.cwd, *self.env.values(), *waits]
+        self.around = self.surroundings.templates + waits
         self.words = [word for item in self.commands for word in (item if isinstance(item, list) else [item])]
 
     def used(self) -> set[str]:
@@ -47,22 +65,15 @@ class _Blanks:
         return measure(self.words) + measure(self.around) * len(self.commands)
 
     def rows(self, points: Callable[[], Iterable[dict[str, str]]], where: str) -> Iterator[Row]:
-        env_varies = any(template.slots for template in self.env.values())
-        env = {key: template.tail for key, template in self.env.items()} or None
-        name = self.name.tail or None
         try:
             for command in self.commands:
                 for params in points():
-                    if env_varies:
-                        env = {key: template.fill(params) for key, template in self.env.items()}
-                    if self.name.slots:
-                        name = str(parse_option("name", self.name.fill(params)))
                     if isinstance(command, Template):
                         filled: Command = command.fill(params)
                     else:
                         filled = [word.fill(params) for word in command]
                         parse_command(filled[0])
-                    yield name, filled, self.cwd.fill(params), env, params
+                    yield self.surroundings.row(filled, params)
         except InputError as error:
             raise InputError(located(where, error)) from None
 

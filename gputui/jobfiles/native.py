@@ -1,0 +1,144 @@
+"""gputui's own job file: `defaults` and a list of `jobs`, whose keys are the job options."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from gputui.core.errors import InputError, unknown
+from gputui.core.options import OPTIONS, SWEEP_KEYS, parse_command, parse_option
+from gputui.jobfiles.matrix import Axis, read_value
+from gputui.jobfiles.placeholders import without_placeholders
+from gputui.jobfiles.source import Source
+from gputui.jobfiles.submission import Submission
+from gputui.jobfiles.trials import used_parameters
+from gputui.yamlfile import Node, normal_key
+
+_KEYS = frozenset(("command", *OPTIONS))
+_MISTAKEN = {
+    "memory": "'memory' could mean two things; write gpu_memory or ram",
+    "mem": "'mem' could mean two things; write gpu_memory or ram",
+}
+Keys = dict[str, Any]  # parsed job options and the command; None takes a default away
+
+
+def _text(node: Node) -> object:
+    """A scalar as it is spelled, `null` and `~` too. A lone `{lr}`, a mapping to YAML, is a placeholder."""
+    if isinstance(node.value, dict) and len(node.value) == 1:
+        [(key, inner)] = node.value.items()
+        if inner.bare and not inner.value and re.fullmatch(r"[\w.-]+", key):
+            return f"{{{key}}}"
+    return node.value if isinstance(node.value, str) else node.plain()
+
+
+def _axis(name: str, node: Node) -> Axis:
+    try:
+        if not isinstance(node.value, list):
+            return Axis(node.value)
+        if any(item.bare and not item.value for item in node.value):
+            raise InputError('a value is missing; write "" for empty text')
+        return Axis([read_value(str(item.value)) if item.bare else item.value for item in node.value])
+    except InputError as error:
+        raise node.error(f"matrix: {name}: {error}") from None
+
+
+def _parse(key: str, node: Node) -> object:
+    value: object
+    if node.is_null:
+        if key == "matrix":
+            raise node.error("matrix: it is empty")
+        return None
+    if isinstance(node.value, dict) and key == "matrix":
+        value = {name: _axis(name, item) for name, item in node.value.items()}
+    elif isinstance(node.value, dict) and key in ("env", "resource"):
+        value = {name: _text(item) for name, item in node.value.items()}
+    elif isinstance(node.value, list):
+        value = [_text(item) for item in node.value]
+    else:
+        value = _text(node)
+    try:
+        return parse_command(value) if key == "command" else parse_option(key, value)
+    except InputError as error:
+        raise node.error(error) from None
+
+
+def _read_keys(node: Node, submission: Submission) -> Keys:
+    others: list[str] = []
+    fields = node.fields(_KEYS, others)
+    for written in others:
+        key = normal_key(written)[:100]
+        raise node.pairs()[written].error(_MISTAKEN.get(key) or unknown("key", key, _KEYS))
+    keys: Keys = {key: _parse(key, field) for key, field in fields.items()}
+    if keys.get("cwd") and "{" not in keys["cwd"] and "cwd" not in submission.flags:
+        submission.folder(keys["cwd"], fields["cwd"].where)
+    return keys
+
+
+def _read_job(node: Node, defaults: Keys, submission: Submission) -> Keys:
+    lone_command = not isinstance(node.value, dict)
+    own = {"command": _parse("command", node)} if lone_command else _read_keys(node, submission)
+    keys = defaults | own
+    for key in ("env", "resource"):
+        if own.get(key) and defaults.get(key):
+            keys[key] = defaults[key] | own[key]
+    if not keys.get("command"):
+        raise node.error("this job has no command")
+    if "matrix" not in keys and "matrix" not in submission.flags:
+        for key in SWEEP_KEYS:
+            if key == "count" and own.get(key):
+                raise node.error("count: this job has no matrix to draw a sample from")
+            if own.get(key) is not None:
+                submission.notice(node.where, f"{key} has no effect on a job without a matrix")
+    elif own.get("seed") is not None and not keys.get("count") and "count" not in submission.flags:
+        submission.notice(
+            node.where, "seed has no effect without count; to vary a seed, put it in the matrix"
+        )
+    return {key: value for key, value in keys.items() if value is not None}
+
+
+def _job_nodes(root: Node, submission: Submission) -> tuple[list[Node], Keys]:
+    if isinstance(root.value, str):
+        raise root.error("expected 'jobs:' and a list of jobs")
+    sections = {"jobs": root} if isinstance(root.value, list) else root.sections(("defaults", "jobs"))
+    jobs, defaults = sections.get("jobs"), sections.get("defaults")
+    if not jobs or jobs.is_null or not jobs.items():
+        raise (jobs or root).error("the file holds no jobs; list them under 'jobs:'")
+    submission.check_room(len(jobs.items()), jobs.where)
+    return jobs.items(), _read_keys(defaults, submission) if defaults and not defaults.is_null else {}
+
+
+def _narrow_flag_matrix(jobs: list[tuple[str, Keys]], submission: Submission) -> list[dict[str, object]]:
+    """Each job's matrix under `--matrix`: a parameter goes to the jobs that use it, else to all."""
+    given = submission.flags["matrix"]
+    uses = [
+        used_parameters([keys["command"]], submission.overlay(keys), given) | keys.get("matrix", {}).keys()
+        for _, keys in jobs
+    ]
+    unused = given.keys() - set().union(*uses)
+    return [
+        keys.get("matrix", {}) | {name: given[name] for name in given if name in used or name in unused}
+        for (_, keys), used in zip(jobs, uses, strict=True)
+    ]
+
+
+def read_native(root: Node, source: Source, submission: Submission) -> None:
+    nodes, defaults = _job_nodes(root, submission)
+    jobs = []
+    nodes.reverse()
+    while nodes:  # letting go of each node halves the memory that a long file takes
+        node = nodes.pop()
+        jobs.append((node.where, _read_job(node, defaults, submission)))
+    matrices = _narrow_flag_matrix(jobs, submission) if "matrix" in submission.flags else None
+    for position, (where, keys) in enumerate(jobs):
+        command = keys.pop("command")
+        options = submission.overlay(keys)
+        if matrices and options.pop("matrix") and matrices[position]:
+            options["matrix"] = matrices[position]
+        labels, sweep = (keys["name"],) if "name" in keys else (), None
+        if "matrix" in options:
+            sweep = submission.start_sweep(options, source.stem)
+            shortened = without_placeholders(keys.get("name", ""), options["matrix"])
+            submission.add_commands([command], options, where, sweep, (*labels, shortened or source.stem))
+        else:
+            submission.add_commands([command], options, where, sweep, labels)
+        keys.clear()

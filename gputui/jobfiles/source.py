@@ -1,0 +1,57 @@
+"""Reads a job file's text, within the limit on its size."""
+
+from __future__ import annotations
+
+import os
+import sys
+from dataclasses import dataclass
+
+from gputui.core.errors import InputError
+from gputui.yamlfile import decode
+
+MOST_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # for messages
+    path: str  # absolute
+    text: str
+    on_disk: bool  # it can be read again: it is no pipe
+    as_saved: bool  # decoding changed nothing, so that a shell would read the same text
+
+    @property
+    def stem(self) -> str:
+        return os.path.splitext(os.path.basename(self.name))[0]
+
+    def at(self, offset: int) -> str:
+        """The file and line of a position in the text."""
+        line = self.text.count("\n", 0, offset) + 1
+        return f"{self.name}:{line}"
+
+
+def read_source(given: str, cwd: str) -> Source:
+    name = "stdin" if given == "-" else given
+    path = "/dev/stdin" if given == "-" else os.path.join(cwd, given)
+    try:
+        if given != "-":
+            with open(path, "rb") as file:
+                data = file.read(MOST_BYTES + 1)
+        else:
+            data = sys.stdin.buffer.read(MOST_BYTES + 1) if sys.stdin else b""
+    except (OSError, ValueError) as error:
+        raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from None
+    if len(data) > MOST_BYTES:
+        raise InputError(f"{name}: a job file may be at most {MOST_BYTES >> 20} MiB")
+    text = decode(data)
+    on_disk = os.path.isfile(path) and not path.startswith(("/dev/std", "/dev/fd/", "/proc/"))
+    path = os.path.realpath(path) if ".." in path.split("/") else os.path.abspath(path)
+    source = Source(name, path, text, on_disk, data.startswith(b"#!") and b"\r" not in data)
+    if "\0" in text:
+        raise InputError(f"{source.at(text.index(chr(0)))}: this is not a text file")
+    if not text.isascii():
+        try:
+            os.fsencode(text)
+        except UnicodeEncodeError as error:
+            raise InputError(f"{source.at(error.start)}: this locale cannot encode the text") from None
+    return source
