@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from gputui.core.jobs import Family
 from gputui.core.machine import Machine
 
@@ -9,8 +11,13 @@ MOST_FAMILIES = 2000  # beyond this the guess is not worth its cost
 
 
 def seconds_to_drain(machine: Machine, now: float) -> float | None:
-    """The work left, done at today's parallelism. None unless there is evidence for every job."""
-    running = [job for job in (*machine.pool.jobs.values(), *machine.remote.values()) if job.started_at]
+    """The work left, done at today's parallelism. None unless there is evidence for every job.
+
+    Held jobs are left out.
+    """
+    running = [
+        job for job in (*machine.pool.jobs.values(), *machine.remote.values()) if job.started_at is not None
+    ]
     if not running or len(machine.families) > MOST_FAMILIES:
         return None
     typical: dict[Family, float] = {
@@ -18,18 +25,19 @@ def seconds_to_drain(machine: Machine, now: float) -> float | None:
         for family in machine.families.values()
         if family.finished
     }
-    remaining = []
-    for job in running:
-        started = job.started_at or now
+    starts = {job: job.started_at or 0 for job in running}
+    for job, started in starts.items():
         if job.eta_at:
             typical.setdefault(job.family, job.eta_at - started)
-    for job in running:
-        if job.family not in typical:
-            return None
-        remaining.append(max(0, (job.eta_at or (job.started_at or now) + typical[job.family]) - now))
+    if any(job.family not in typical for job in running):
+        return None
+    remaining = [
+        max(0, (job.eta_at or started + typical[job.family]) - now) for job, started in starts.items()
+    ]
+    running_of = Counter(job.family for job in running)
     work, longest = sum(remaining), max(remaining)
     for family in machine.families.values():
-        waiting = family.active - sum(job.family is family for job in running)
+        waiting = family.active - family.held - running_of[family]
         if waiting:
             if family not in typical or machine.paused:
                 return None

@@ -40,6 +40,7 @@ class Family:
     longest: float | None = None
     active: int = 0
     placed: int = 0
+    held: int = 0
 
     @property
     def limited(self) -> bool:
@@ -82,6 +83,9 @@ class Job:
     eta_at: float | None = None
     intent: str | None = None  # the state that it is being stopped for: cancelled, or queued again
     forced: bool = False
+
+    def __lt__(self, other: Job) -> bool:
+        return self.id < other.id  # settles equal turns in the line
 
     def expected_seconds(self) -> float:
         """How long an attempt may take, on the safe side; infinite if nothing is known."""

@@ -32,7 +32,7 @@ def auto_need(job: Job, pool: Pool) -> Need:
     if job.family.peak is None or job.room == ALONE:
         return whole
     memory = max(with_margin(job.family.peak), job.room)
-    capacities = sorted((gpu.seen.capacity for gpu in pool.eligible(job, whole)), reverse=True)
+    capacities = _capacities(job, pool)
     if len(capacities) < whole.gpus or memory > capacities[whole.gpus - 1] * 0.75:
         return whole
     return whole._replace(slots=0, memory=memory)
@@ -41,5 +41,12 @@ def auto_need(job: Job, pool: Pool) -> Need:
 def more_room(job: Job, outcome: Outcome, pool: Pool) -> int:
     """What to book after running out of memory while sharing."""
     room = max(2 * (job.need.memory or 0), with_margin(outcome.peak_gpu_memory or 0))
-    largest = max((gpu.seen.capacity for gpu in pool.eligible(job, job.spec.need)), default=0)
-    return ALONE if room > largest / 2 else room
+    return ALONE if room > max(_capacities(job, pool), default=0) / 2 else room
+
+
+def _capacities(job: Job, pool: Pool) -> list[int]:
+    """Of the GPUs that it could get, largest first."""
+    need = job.spec.need
+    gpus = [gpu.seen for gpu in pool.eligible(job, need)]
+    usable = [seen for seen in gpus if not seen.fault and not (seen.is_slice and need.gpus > 1)]
+    return sorted((seen.capacity for seen in usable), reverse=True)

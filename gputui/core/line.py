@@ -15,6 +15,7 @@ from sortedcontainers import SortedList
 from gputui.core.jobs import Family, Job, Need
 
 LOOKAHEAD = 200  # how far into a group a job is sought to go ahead of its first
+LOOKAHEAD_IN_ALL = 3000  # and in all groups together
 
 
 def _round_down(figure: int, bits: int) -> int:
@@ -25,7 +26,8 @@ def _round_down(figure: int, bits: int) -> int:
 @lru_cache(maxsize=1024)
 def _floor(need: Need) -> Need:
     memory = need.memory and _round_down(need.memory, 2)
-    counted = tuple((name, _round_down(amount, 1)) for name, amount in need.counted)
+    # Powers of four: each resource multiplies the number of groups.
+    counted = tuple((name, amount and 1 << (amount.bit_length() - 1 & ~1)) for name, amount in need.counted)
     return Need(need.gpus, need.slots, memory, need.on, counted)
 
 
@@ -38,8 +40,10 @@ class Group:
         self.entries: Any = SortedList()
         self.first: tuple[int, int, Job]
 
-    def seek(self, start: int, hopeful: Callable[[Job], bool]) -> int | None:
-        for index, (_, _, job) in enumerate(self.entries.islice(start, LOOKAHEAD), start):
+    def seek(self, start: int, stop: int, hopeful: Callable[[Job], bool] | None) -> int | None:
+        if hopeful is None:
+            return None
+        for index, (_, _, job) in enumerate(self.entries.islice(start, stop), start):
             if hopeful(job):
                 return index
         return None
@@ -58,6 +62,10 @@ class Line:
     def __contains__(self, job: Job) -> bool:
         return job.id in self._group_of
 
+    @property
+    def lookahead(self) -> int:
+        return min(LOOKAHEAD, LOOKAHEAD_IN_ALL // (len(self.groups) + 1) + 1)
+
     @staticmethod
     def _key(job: Job) -> tuple[Need, bool, Family | None]:
         return _floor(job.need), job.spec.remote, job.family if job.family.limited else None
@@ -75,7 +83,10 @@ class Line:
         group = self._group_of.pop(job.id, None)
         if group is None:
             return
-        group.entries.remove((-job.priority, job.turn, job))
+        if group.first[2] is job:
+            group.entries.pop(0)
+        else:
+            group.entries.remove((-job.priority, job.turn, job))
         if group.entries:
             group.first = group.entries[0]
         else:

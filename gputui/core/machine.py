@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 
 from gputui.core.instructions import Finish, Instruction, Launch, Remember, Stop, Update
-from gputui.core.jobs import Family, Gate, Job, Outcome
+from gputui.core.jobs import Family, Gate, Job, Need, Outcome
 from gputui.core.learning import auto_need, learn, more_room, with_margin
 from gputui.core.line import Line
 from gputui.core.planner import Planner
@@ -43,6 +43,8 @@ class Machine:
         self.paused = False
         self.last_turn = 0
         self._gates_of: dict[int, list[Gate]] = {}
+        self._auto: dict[Family, dict[int, Job]] = {}  # the jobs to resize when a family is measured
+        self._held: set[int] = set()
         self._instructions: list[Instruction] = []
 
     def take(self) -> list[Instruction]:
@@ -76,6 +78,9 @@ class Machine:
         self.families[job.family.key] = job.family
         self.last_turn = max(self.last_turn, job.turn)
         job.family.active += 1
+        self._count_held(job, job.state == HELD)
+        if job.spec.auto:
+            self._auto.setdefault(job.family, {})[job.id] = job
         for gate in job.gates:
             gate.waiters[job.id] = job
             if gate.id not in self.gates:
@@ -90,8 +95,13 @@ class Machine:
         self.line.discard(job)
         del self.jobs[job.id]
         job.family.active -= 1
+        if job.id in self._held:
+            self._count_held(job, False)
+        if job.family in self._auto:
+            self._auto[job.family].pop(job.id, None)
         if not job.family.active:
             del self.families[job.family.key]
+            self._auto.pop(job.family, None)
         for gate in job.gates:
             del gate.waiters[job.id]
             if not gate.waiters:
@@ -116,6 +126,7 @@ class Machine:
     def set_held(self, job: Job, held: bool, now: float) -> None:
         self.line.discard(job)
         job.state = HELD if held else QUEUED
+        self._count_held(job, held)
         self._instructions.append(Update(job))
         self._wait(job, now)
 
@@ -127,6 +138,10 @@ class Machine:
             self.line.add(job)
         self._instructions.append(Update(job))
 
+    def _count_held(self, job: Job, held: bool) -> None:
+        job.family.held += held - (job.id in self._held)
+        (self._held.add if held else self._held.discard)(job.id)
+
     def _stop(self, job: Job, intent: str, force: bool) -> None:
         job.intent, job.forced = intent, job.forced or force
         self._instructions += [Update(job), Stop(job)]
@@ -134,10 +149,14 @@ class Machine:
     # The world reports
 
     def observe(self, observations: Iterable[Observation], trouble: str | None = None) -> None:
-        known = list(self.pool.gpus)
+        known = self._usable()
         self.pool.observe(observations, trouble)
-        if known != list(self.pool.gpus):
-            self._resize(self.jobs.values())
+        if known != self._usable():
+            for family in self._auto:
+                self._resize(family)
+
+    def _usable(self) -> list[str]:
+        return [gpu.id for gpu in self.pool.gpus.values() if not gpu.seen.fault]
 
     def started(self, job: Job, at: float) -> None:
         """The cluster has started a job that was handed to it."""
@@ -194,8 +213,9 @@ class Machine:
             self._launch(following)
 
     def next_remote(self) -> Job | None:
-        firsts = [group.first for group in self.line.groups.values() if group.remote]
-        return next((job for _, _, job in sorted(firsts) if not job.family.full), None)
+        groups = self.line.groups.values()
+        firsts = [group.first for group in groups if group.remote and not group.first[2].family.full]
+        return min(firsts)[2] if firsts else None
 
     # Transitions
 
@@ -274,13 +294,18 @@ class Machine:
             self._instructions.append(Remember(family))
         grown = family.peak and (peak is None or with_margin(peak) != with_margin(family.peak))
         if grown and family.active > family.placed:
-            self._resize(job for job in self.jobs.values() if job.family is family)
+            self._resize(family)
 
-    def _resize(self, jobs: Iterable[Job]) -> None:
-        for job in jobs:
-            if job.spec.auto and job in self.line:
-                self.line.discard(job)
-                self._join_line_if_ready(job)
+    def _resize(self, family: Family) -> None:
+        needs: dict[tuple[Need, int], Need] = {}
+        for job in self._auto.get(family, {}).values():
+            if job in self.line:
+                key = (job.spec.need, job.room)
+                need = needs.get(key) or needs.setdefault(key, auto_need(job, self.pool))
+                if need != job.need:
+                    self.line.discard(job)
+                    job.need = need
+                    self.line.add(job)
 
 
 def _skipped(gate: Gate, now: float) -> Outcome:

@@ -7,13 +7,15 @@ from itertools import combinations
 from gputui.core.jobs import Need
 from gputui.core.pool import Gpu
 
-FARTHEST = 100
+NEAREST, FARTHEST = -100, 100
 
 
 def choose(need: Need, fitting: list[Gpu]) -> tuple[str, ...] | None:
     """`fitting` is in order of preference, which settles ties."""
     if len(fitting) < need.gpus:
         return None
+    if len(fitting) == need.gpus:
+        return tuple([gpu.id for gpu in fitting])
     if need.slots > 1 or need.memory == 0:
         ranked = sorted(fitting, key=lambda gpu: (gpu.share, len(gpu.tenants)))
     elif need.slots == 0:
@@ -33,7 +35,7 @@ def closest(ranked: list[Gpu], count: int) -> list[Gpu]:
     """Each GPU proposes itself and its nearest neighbours; the tightest group wins."""
 
     def distance(one: Gpu, other: Gpu) -> int:
-        return -1 if one is other else one.seen.distances.get(other.id, FARTHEST)
+        return NEAREST if one is other else one.seen.distances.get(other.id, FARTHEST)
 
     def spread(group: list[Gpu]) -> tuple[int, int]:
         distances = [distance(one, other) for one, other in combinations(group, 2)]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Generator, Iterator
 from heapq import heapify, heappop, heappush
 
 from gputui.core.jobs import Job, Need
@@ -10,6 +11,9 @@ from gputui.core.line import Group, Line
 from gputui.core.placement import choose
 from gputui.core.pool import Gpu, Pool
 from gputui.core.reservation import Reservation, reserve
+
+# The jobs that reserve: the first that waits for our own jobs among those with GPUs (True), and without.
+Heads = dict[bool, Job]
 
 
 class Planner:
@@ -20,49 +24,75 @@ class Planner:
 
     def starts(self, now: float) -> Iterator[tuple[Job, tuple[str, ...]]]:
         """Each job must be booked and taken out of the line before the next is asked for."""
-        any_open = self._any_open()
+        while (yield from self._one_pass(now)):
+            pass
+
+    def _one_pass(self, now: float) -> Generator[tuple[Job, tuple[str, ...]], None, bool]:
+        """Returns whether a start may have changed a reservation in some job's favour."""
+        held_back = outdated = False
+        any_open = self._pool.any_open()
         heap = [
-            (group.first, 0, group)
+            (*group.first, 0, group)
             for group in self._line.groups.values()
             if not group.remote and (any_open or not group.floor.gpus)
         ]
         heapify(heap)
-        passed: list[Job] = []
+        depth = self._line.lookahead
+        heads: Heads = {}
         reservations: list[Reservation] | None = []
         while heap:
-            (_, _, job), index, group = heappop(heap)
+            _, _, job, index, group = heappop(heap)
             if job.family.full:
                 continue
-            fitting = self.fitting(job, job.need)
+            need = job.need
+            fitting = self.fitting(job, need)
             following: int | None = None
             if fitting is None:
-                passed.append(job)
-                reservations = None
-                if group.floor != job.need and self.fitting(job, group.floor) is not None:
-                    following = group.seek(index + 1, self._may_fit(job.need))
+                headless = (need.gpus > 0) not in heads
+                if headless and self._pool.could_hold(job, need):
+                    heads[need.gpus > 0], reservations, headless = job, None, False
+                if index + 1 < depth and group.floor != need:
+                    following = group.seek(index + 1, depth, self._may_fit(job, group, headless))
             else:
                 # Worked out only now, since on a full machine nothing asks.
                 if reservations is None:
-                    reservations = self._reserve(passed, now)
+                    reservations = self._reserve(heads, now)
+                    for reservation in reservations:
+                        self._reserved_before = tuple(reservation.gpus) or self._reserved_before
                 devices = self.around(reservations, job, fitting, now)
-                if devices is None:
-                    following = group.seek(index + 1, self._may_pass(job, reservations, now))
-                else:
+                if devices is not None:
                     yield job, devices
-                    reservations = None if passed else []
+                    if job.family.limited and any(head.family is job.family for head in heads.values()):
+                        return True  # the head may now wait for its sweep's limit, and reserve nothing
+                    outdated = held_back
+                    reservations = None if heads else []
                     following = index if index < len(group.entries) else None
-                    if job.need.gpus and not self._any_open():
+                    if need.gpus and not self._pool.any_open():
                         following = None
-                        heap = [item for item in heap if not item[2].floor.gpus]
+                        heap = [item for item in heap if not item[-1].floor.gpus]
                         heapify(heap)
+                else:
+                    held_back = True
+                    following = group.seek(index + 1, depth, self._may_pass(job, group, reservations, now))
             if following is not None:
-                heappush(heap, (group.entries[following], following, group))
+                entry: tuple[int, int, Job] = group.entries[following] if following else group.first
+                heappush(heap, (*entry, following, group))
+        return outdated
 
     def reservations(self, now: float) -> list[Reservation]:
-        """Those in force, for explaining waits."""
-        firsts = sorted(group.first for group in self._line.groups.values() if not group.remote)
-        blocked = [job for _, _, job in firsts if not job.family.full and self.fitting(job, job.need) is None]
-        return self._reserve(blocked, now)
+        """Those in force, for explaining waits. Asking changes nothing."""
+        pool, candidates = self._pool, []
+        for group in self._line.groups.values():
+            first = group.first[2]
+            if not group.remote and not first.family.full and pool.could_hold(first, group.floor):
+                index = group.seek(0, self._line.lookahead, lambda job: pool.could_hold(job, job.need))
+                if index is not None:
+                    candidates.append(group.entries[index])
+        heads: Heads = {}
+        for _, _, job in sorted(candidates):
+            if (job.need.gpus > 0) not in heads and self.fitting(job, job.need) is None:
+                heads[job.need.gpus > 0] = job
+        return self._reserve(heads, now)
 
     def fitting(self, job: Job, need: Need) -> list[Gpu] | None:
         """The GPUs with room for it now, or None if it cannot start even with nothing reserved."""
@@ -70,7 +100,12 @@ class Planner:
             return None
         if not need.gpus:
             return []
-        gpus = [gpu for gpu in self._pool.eligible(job, need) if gpu.fits(need)]
+        memory = need.memory or -math.inf  # these two tests spare most GPUs the whole rule
+        gpus = [
+            gpu
+            for gpu in self._pool.eligible(job, need)
+            if gpu.open and memory <= gpu.free and gpu.fits(need)
+        ]
         return gpus if len(gpus) >= need.gpus else None
 
     @staticmethod
@@ -78,46 +113,53 @@ class Planner:
         reservations: list[Reservation], job: Job, fitting: list[Gpu], now: float
     ) -> tuple[str, ...] | None:
         """The job's GPUs, if it can start without delaying a job that has reserved."""
-        for reservation in reservations:
-            if not reservation.in_time(job, now):
-                if not reservation.spares_counted(job):
-                    return None
-                fitting = [gpu for gpu in fitting if reservation.spares_gpu(job, gpu)]
-        return choose(job.need, fitting) if job.need.gpus else ()
+        missed = reservations and [claim for claim in reservations if not claim.in_time(job, now)]
+        return _beside(missed, job.need, fitting)
 
-    def _any_open(self) -> bool:
-        return any(gpu.open for gpu in self._pool.gpus.values())
+    def _reserve(self, heads: Heads, now: float) -> list[Reservation]:
+        found = (reserve(job, self._pool, now, self._reserved_before) for job in heads.values())
+        return [reservation for reservation in found if reservation]
 
-    def _reserve(self, blocked: list[Job], now: float) -> list[Reservation]:
-        """One for the first job with GPUs, and one for the first without."""
-        found: dict[bool, Reservation] = {}
-        for job in blocked:
-            wants_gpus = job.need.gpus > 0
-            if wants_gpus in found:
-                continue
-            reservation = reserve(job, self._pool, now, self._reserved_before)
-            if reservation:
-                found[wants_gpus] = reservation
-                if wants_gpus:
-                    self._reserved_before = tuple(reservation.gpus)
-        return list(found.values())
+    def _may_fit(self, refused: Job, group: Group, headless: bool) -> Callable[[Job], bool] | None:
+        """Which jobs behind one that does not fit might start or, while nothing has, reserve."""
+        if headless and self._pool.could_hold(refused, group.floor):
+            return lambda job: _smaller(job.need, refused.need)
+        fitting = self.fitting(refused, group.floor)
+        if fitting is None:
+            return None
+        most = sorted(max(0, gpu.free) for gpu in fitting)[-refused.need.gpus] if fitting else 0
+        return lambda job: (job.need.memory or 0) <= most and _smaller(job.need, refused.need)
 
-    def _may_fit(self, refused: Need) -> Callable[[Job], bool]:
-        most_free = max((gpu.free for gpu in self._pool.gpus.values() if gpu.open), default=0)
-        return lambda job: (job.need.memory or 0) <= most_free and _smaller(job.need, refused)
-
-    @staticmethod
-    def _may_pass(refused: Job, reservations: list[Reservation], now: float) -> Callable[[Job], bool]:
+    def _may_pass(
+        self, refused: Job, group: Group, reservations: list[Reservation], now: float
+    ) -> Callable[[Job], bool] | None:
+        """Which jobs behind one that a reservation holds back might be small or short enough."""
         missed = [reservation for reservation in reservations if not reservation.in_time(refused, now)]
-        return lambda job: (
-            _smaller(job.need, refused.need) or any(reservation.in_time(job, now) for reservation in missed)
+        latest = max((reservation.at for reservation in missed if reservation.at < math.inf), default=None)
+        room = group.floor != refused.need and (
+            _beside(missed, group.floor, self.fitting(refused, group.floor) or []) is not None
         )
+        if latest is None and not room:
+            return None
+        return lambda job: (
+            (room and _smaller(job.need, refused.need))
+            or (latest is not None and now + job.expected_seconds() <= latest)
+        )
+
+
+def _beside(reservations: list[Reservation], need: Need, fitting: list[Gpu]) -> tuple[str, ...] | None:
+    """GPUs for it in what the reservations leave over."""
+    for reservation in reservations:
+        if not reservation.spares_counted(need):
+            return None
+        fitting = [gpu for gpu in fitting if reservation.spares_gpu(need, gpu)]
+    return choose(need, fitting) if need.gpus else ()
 
 
 def _smaller(need: Need, other: Need) -> bool:
     """Whether it asks for less of anything. Both are of one group, so only their figures differ."""
-    if need == other:
-        return False
     if (need.memory or 0) < (other.memory or 0):
         return True
+    if need.counted == other.counted:
+        return False
     return any(mine < theirs for mine, theirs in zip(need.counted, other.counted, strict=True))

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
 
 from gputui.core.jobs import Job, Need
@@ -45,32 +46,63 @@ class Gpu:
         return self.seen.id
 
     def booking(self, need: Need) -> int:
-        ours = max(0, self.seen.capacity - self.seen.others)
-        return ours // need.slots if need.memory is None or need.slots == 1 else need.memory
+        if need.memory is None or need.slots == 1:
+            return max(0, self.seen.capacity - self.seen.others) // need.slots
+        return need.memory
 
     def recount(self) -> None:
         seen = self.seen
         self.free, self.share, self.open = seen.capacity - seen.others, 0, seen.fault is None
         for job in self.tenants.values():
-            self.free -= max(self.booking(job.need), seen.used.get(job.id, 0))
-            if job.need.slots:
-                self.share += 1 / job.need.slots
-            if job.need.slots == 1 or seen.exclusive:
-                self.open = False
+            self.count(job)
+
+    def count(self, job: Job) -> None:
+        need = job.need
+        booked, used = self.booking(need), self.seen.used.get(job.id, 0)
+        self.free -= booked if booked > used else used
+        if need.slots:
+            self.share += 1 / need.slots
+        if need.slots == 1 or self.seen.exclusive:
+            self.open = False
+
+    def taken_for(self, need: Need) -> bool:
+        """Whether another program's computing keeps such a job off it."""
+        seen = self.seen
+        return seen.intruder is not None and (need.memory is None or need.slots == 1 or seen.exclusive)
+
+    def could_hold(self, need: Need) -> bool:
+        """Whether it would fit once our own jobs have ended."""
+        seen = self.seen
+        if seen.fault or self.taken_for(need) or (seen.is_slice and need.gpus > 1):
+            return False
+        return (need.memory or 0) <= max(0, seen.capacity - seen.others)
 
     def fits(self, need: Need) -> bool:
-        if not self.open or (self.seen.is_slice and need.gpus > 1):
-            return False
-        if self.seen.intruder and (need.memory is None or need.slots == 1 or self.seen.exclusive):
+        if not self.open or self.taken_for(need) or (self.seen.is_slice and need.gpus > 1):
             return False
         if need.slots == 1:
-            return not self.tenants and (need.memory or 0) <= self.free
+            return not self.tenants and (need.memory or 0) <= max(0, self.free)
         if need.slots and self.share + 1 / need.slots > 1 + 1e-9:
             return False
         return self.booking(need) <= max(0, self.free)
 
+    def overrun(self, job: Job) -> int:
+        """How far a job is beyond the figure that it gave."""
+        figure = job.need.memory
+        return max(0, self.seen.used.get(job.id, 0) - figure) if figure else 0
+
     def with_only(self, jobs: Iterable[Job]) -> Gpu:
         return Gpu(self.seen, {job.id: job for job in jobs})
+
+
+_is_open = attrgetter("open")
+
+
+def _covers(amounts: Mapping[str, int], need: Need) -> bool:
+    for name, amount in need.counted:  # noqa: SIM110 (a generator costs more than the test)
+        if amount > amounts.get(name, 0):
+            return False
+    return True
 
 
 class Pool:
@@ -94,7 +126,7 @@ class Pool:
             self.free[name] = self.free.get(name, 0) - amount
         for gpu in self._gpus_of(job):
             gpu.tenants[job.id] = job
-            gpu.recount()
+            gpu.count(job)
 
     def release(self, job: Job) -> None:
         del self.jobs[job.id]
@@ -111,11 +143,26 @@ class Pool:
         return [self.gpus[device] for device in job.devices if device in self.gpus]
 
     def has_counted(self, need: Need) -> bool:
-        return all(amount <= self.free.get(name, 0) for name, amount in need.counted)
+        return _covers(self.free, need)
+
+    def any_open(self) -> bool:
+        return True in map(_is_open, self.gpus.values())
+
+    def could_hold(self, job: Job, need: Need) -> bool:
+        """Whether only our own running jobs stand in its way."""
+        if not _covers(self.totals, need):
+            return False
+        missing = need.gpus
+        for gpu in self.eligible(job, need) if missing else ():
+            missing -= gpu.could_hold(need)
+            if not missing:
+                break
+        return not missing
 
     def eligible(self, job: Job, need: Need) -> list[Gpu]:
         """The GPUs that the job may use at all, within its file's budgets."""
-        gpus = [gpu for gpu in self.gpus.values() if need.on is None or gpu.id in need.on]
+        on = need.on
+        gpus = list(self.gpus.values()) if on is None else [gpu for gpu in self.gpus.values() if gpu.id in on]
         budgets = job.family.budgets
         if budgets is None:
             return gpus

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from gputui.core.jobs import Family, Job, Need
 from gputui.core.machine import Machine
-from gputui.core.pool import Gpu
+from gputui.core.pool import Gpu, Pool
+from gputui.core.reservation import Reservation
 from gputui.core.states import HELD
 from gputui.core.units import format_duration, format_size, plural
 
@@ -13,6 +14,18 @@ def format_amount(name: str, amount: int) -> str:
     if name == "ram":
         return f"{format_size(amount)} of RAM"
     return plural(amount, "CPU") if name == "cpus" else f"{amount} {name}"
+
+
+def outgrown(job: Job, pool: Pool) -> str | None:
+    """The flag for a running job that uses more GPU memory than its figure."""
+    most = max((pool.gpus[device].overrun(job) for device in job.devices if device in pool.gpus), default=0)
+    if not most:
+        return None
+    figure = job.need.memory or 0
+    used, booked = format_size(figure + most), format_size(figure)
+    if used == booked:
+        used, booked = f"{figure + most}M", f"{figure}M"
+    return f"uses {used} of GPU memory, but booked {booked}"
 
 
 class Explainer:
@@ -80,11 +93,18 @@ class Explainer:
         fitting = self._machine.planner.fitting(job, job.need) or []
         for reservation in self._reservations:
             if self._machine.planner.around([reservation], job, fitting, self._now) is None:
-                what = "GPU " + ",".join(reservation.gpus) if job.need.gpus and reservation.gpus else "room"
+                ids = [gpu.id for gpu in self._pool.gpus.values() if gpu.id in reservation.gpus]
+                for_gpus = reservation.spares_counted(job.need)
+                what = "GPU " + ",".join(ids) if for_gpus else _contested(job.need, reservation)
                 wait = reservation.at - self._now
                 due = f", due in {format_duration(wait)}" if 0 < wait < float("inf") else ""
                 return f"{what} reserved for job {reservation.job.id}{due}"
         return "waiting for its turn"
+
+
+def _contested(need: Need, reservation: Reservation) -> str:
+    name = next(name for name, amount in need.counted if amount > reservation.spare.get(name, amount))
+    return {"cpus": "CPUs", "ram": "RAM"}.get(name, name)
 
 
 def _some(texts: list[str]) -> str:
@@ -94,7 +114,7 @@ def _some(texts: list[str]) -> str:
 def _outside_obstacle(gpu: Gpu, need: Need) -> str | None:
     if gpu.seen.fault:
         return f"GPU {gpu.id} {gpu.seen.fault}"
-    if gpu.seen.intruder and (need.memory is None or need.slots == 1 or gpu.seen.exclusive):
+    if gpu.taken_for(need):
         return f"GPU {gpu.id} is used by {gpu.seen.intruder}"
     return None
 
@@ -109,9 +129,17 @@ def _lack_of_room(need: Need, gpus: list[Gpu], fitting: int) -> str:
     def room(gpu: Gpu) -> int:
         return max(0, gpu.free) if gpu.open else 0
 
-    best = max(usable, key=room)
-    size = format_size(best.booking(need) if need.memory is None else need.memory)
+    # A GPU with memory to spare but no share left is no help to a job that needs both.
+    with_share = [gpu for gpu in usable if not need.slots or gpu.share + 1 / need.slots <= 1 + 1e-9]
+    best = max(with_share or usable, key=room)
+    wanted = best.booking(need) if need.memory is None else need.memory
+    if not wanted or (need.slots == 1 and sum(gpu.could_hold(need) for gpu in usable) >= need.gpus):
+        what = "whole GPU" if wanted else "GPU"
+        return f"needs {plural(need.gpus, what)}; {fitting} of {len(gpus)} free"
+    size, most = format_size(wanted), format_size(room(best))
+    if size == most:
+        size, most = f"{wanted}M", f"{room(best)}M"
     if need.gpus > 1:
         return f"needs {size} on each of {need.gpus} GPUs; {fitting} of {len(gpus)} can give that"
     holder = f", which is used by {best.seen.intruder}" if best.seen.intruder else ""
-    return f"needs {size}; most free is {format_size(room(best))} on GPU {best.id}{holder}"
+    return f"needs {size}; most free is {most} on GPU {best.id}{holder}"

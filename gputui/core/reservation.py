@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
-from gputui.core.jobs import Job
+from gputui.core.jobs import Job, Need
 from gputui.core.pool import Gpu, Pool
 
 
@@ -21,19 +21,19 @@ class Reservation:
     def in_time(self, job: Job, now: float) -> bool:
         return self.at < math.inf and now + job.expected_seconds() <= self.at
 
-    def spares_gpu(self, job: Job, gpu: Gpu) -> bool:
-        return gpu.id not in self.gpus or self.gpus[gpu.id].fits(job.need)
+    def spares_gpu(self, need: Need, gpu: Gpu) -> bool:
+        return gpu.id not in self.gpus or self.gpus[gpu.id].fits(need)
 
-    def spares_counted(self, job: Job) -> bool:
-        if self.awaits_gpus and not job.need.gpus:
+    def spares_counted(self, need: Need) -> bool:
+        if self.awaits_gpus and not need.gpus:
             return True  # a job with no GPU never waits in the line for GPUs
-        return all(amount <= self.spare.get(name, amount) for name, amount in job.need.counted)
+        return all(amount <= self.spare.get(name, amount) for name, amount in need.counted)
 
 
 def reserve(job: Job, pool: Pool, now: float, before: Collection[str]) -> Reservation | None:
     """None if our own jobs are not what keeps it waiting. `before` are the GPUs that it last reserved."""
     need = job.need
-    if any(amount > pool.totals.get(name, 0) for name, amount in need.counted):
+    if not pool.could_hold(job, need):
         return None
 
     def ends(other: Job) -> float:
@@ -47,12 +47,11 @@ def reserve(job: Job, pool: Pool, now: float, before: Collection[str]) -> Reserv
         return None if found is None else (*found, gpu)
 
     outlooks = [found for gpu in pool.eligible(job, need) if need.gpus and (found := outlook(gpu))]
-    if len(outlooks) < need.gpus:
-        return None
     # Keeping to the same GPUs while times are unknown is what lets them drain.
     outlooks.sort(key=lambda item: (item[0], item[2].id not in before, len(item[2].tenants), -item[2].free))
     del outlooks[need.gpus :]
-    counted_at, holders = _make_way(pool.jobs.values(), ends, has_counted) or (math.inf, [])
+    holding = [other for other in pool.jobs.values() if other.need.counted] if need.counted else []
+    counted_at, holders = _make_way(holding, ends, has_counted) or (math.inf, [])
     at = max(now, counted_at, *(time for time, _, _ in outlooks))
 
     def still_running(jobs: list[Job]) -> list[Job]:
@@ -83,7 +82,7 @@ def _make_way(
     if not enough(staying):
         return None
     at = -math.inf
-    for job in reversed(sorted(jobs, key=ends)):
+    for job in sorted(jobs, key=ends)[::-1]:
         if enough([*staying, job]):
             staying.append(job)
         else:

@@ -13,7 +13,7 @@ LARGEST = 10**12  # far beyond any real figure, and safe in SQLite and in a floa
 
 
 def _text(value: object) -> str:
-    return f"{value:f}" if isinstance(value, float) else str(value).strip().lower()
+    return f"{value:.12f}" if isinstance(value, float) else str(value).strip().lower()
 
 
 def parse_size(value: object) -> int:

@@ -1,0 +1,77 @@
+"""A machine in virtual time, whose instructions read as short lines."""
+
+from gputui.core.admission import make_spec
+from gputui.core.instructions import Finish, Launch, Remember, Stop, Update
+from gputui.core.jobs import Family, Gate, Job, Outcome
+from gputui.core.machine import Machine
+from gputui.core.options import parse_options
+from gputui.core.pool import Observation
+from gputui.core.reasons import Explainer
+from gputui.core.states import HELD, QUEUED, SUCCEEDED
+
+G = 1024
+
+
+def describe(instruction):
+    match instruction:
+        case Launch(job):
+            return f"launch {job.id}" + (f" on {','.join(job.devices)}" if job.devices else "")
+        case Stop(job):
+            return f"stop {job.id}"
+        case Update(job):
+            return f"update {job.id}"
+        case Finish(job, outcome, again):
+            return f"{outcome.state} {job.id}" + (", again" if again else "")
+        case Remember(family):
+            return f"remember {family.key}"
+
+
+class Rig:
+    def __init__(self, gpus=1, size=24 * G, most_remote=0, **totals):
+        self.machine = Machine({"cpus": 4, "ram": 64 * G, **totals}, most_remote)
+        self.seen = {str(index): Observation(str(index), size) for index in range(gpus)}
+        self.machine.observe(self.seen.values())
+        self.jobs = {}
+        self.outcomes = {}
+        self.now = 0.0
+        self._gates = 0
+
+    def add(self, copies=1, family=None, gates=(), **given):
+        """Queue jobs, with ids from 1. Nothing starts until `step`."""
+        options = {"backend": "local", "gpus": 1, **parse_options(given)}
+        priority, hold = options.get("priority", 0), options.get("hold", False)
+        return self.add_spec(make_spec(options, 1), copies, family, gates, priority, hold)
+
+    def add_spec(self, spec, copies=1, family=None, gates=(), priority=0, hold=False):
+        jobs = []
+        for number in range(len(self.jobs) + 1, len(self.jobs) + copies + 1):
+            kin = family or Family(f"job {number}")
+            state, turn = HELD if hold else QUEUED, self.machine.next_turn()
+            jobs.append(Job(number, spec, kin, spec.need, state, priority, turn, gates=tuple(gates)))
+        self.jobs.update({job.id: job for job in jobs})
+        self.machine.add(jobs, self.now)
+        return jobs[-1]
+
+    def gate(self, label, *members, success=True):
+        self._gates += 1
+        return Gate(self._gates, label, success, list(members), set(members))
+
+    def see(self, device, **changes):
+        self.seen[str(device)] = self.seen[str(device)]._replace(**changes)
+        self.machine.observe(self.seen.values())
+
+    def step(self):
+        """Dispatch, and give the instructions since the last step, bar what is only remembered."""
+        self.machine.dispatch(self.now)
+        instructions = self.machine.take()
+        self.outcomes.update({item.job.id: item.outcome for item in instructions if isinstance(item, Finish)})
+        return [describe(item) for item in instructions if not isinstance(item, Remember)]
+
+    def end(self, number, state=SUCCEEDED, at=None, **details):
+        self.now = self.now if at is None else at
+        job = self.jobs[number]
+        self.machine.ended(job, Outcome(state, self.now, job.started_at, **details))
+        return self.step()
+
+    def why(self, number):
+        return Explainer(self.machine, self.now).explain(self.jobs[number])

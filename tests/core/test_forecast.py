@@ -1,0 +1,47 @@
+from gputui.core.forecast import seconds_to_drain
+from gputui.core.jobs import Family
+from tests.core.rig import Rig
+
+
+def sweep(copies):
+    rig = Rig(gpus=2)
+    rig.add(copies, Family("sweep"))
+    rig.step()
+    return rig
+
+
+def drain(rig):
+    return seconds_to_drain(rig.machine, rig.now)
+
+
+def test_no_forecast_without_evidence():
+    assert drain(Rig()) is None
+    assert drain(sweep(4)) is None
+
+
+def test_an_eta_stands_for_the_siblings():
+    rig = sweep(6)
+    rig.jobs[1].eta_at, rig.now = 100, 40
+    assert drain(rig) == 260
+
+
+def test_finished_siblings_give_the_rest():
+    rig = sweep(6)
+    rig.end(1, at=100)
+    rig.end(2)
+    assert drain(rig) == 200
+    rig.add()
+    assert drain(rig) is None
+
+
+def test_held_jobs_are_left_out_and_a_paused_queue_does_not_drain():
+    rig = sweep(3)
+    rig.jobs[1].eta_at = 100
+    unknown = rig.add(hold=True)
+    assert drain(rig) == 200
+    rig.machine.set_held(rig.jobs[3], True, 0)
+    rig.machine.cancel(unknown, 0)
+    assert drain(rig) == 100
+    rig.machine.set_held(rig.jobs[3], False, 0)
+    rig.machine.paused = True
+    assert drain(rig) is None
