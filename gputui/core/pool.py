@@ -86,11 +86,6 @@ class Gpu:
             return False
         return self.booking(need) <= max(0, self.free)
 
-    def overrun(self, job: Job) -> int:
-        """How far a job is beyond the figure that it gave."""
-        figure = job.need.memory
-        return max(0, self.seen.used.get(job.id, 0) - figure) if figure else 0
-
     def with_only(self, jobs: Iterable[Job]) -> Gpu:
         return Gpu(self.seen, {job.id: job for job in jobs})
 

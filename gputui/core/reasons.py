@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gputui.core.jobs import Family, Job, Need
 from gputui.core.machine import Machine
-from gputui.core.pool import Gpu, Pool
+from gputui.core.pool import Gpu
 from gputui.core.reservation import Reservation
 from gputui.core.states import HELD
 from gputui.core.units import format_duration, format_size, plural
@@ -14,18 +14,6 @@ def format_amount(name: str, amount: int) -> str:
     if name == "ram":
         return f"{format_size(amount)} of RAM"
     return plural(amount, "CPU") if name == "cpus" else f"{amount} {name}"
-
-
-def outgrown(job: Job, pool: Pool) -> str | None:
-    """The flag for a running job that uses more GPU memory than its figure."""
-    most = max((pool.gpus[device].overrun(job) for device in job.devices if device in pool.gpus), default=0)
-    if not most:
-        return None
-    figure = job.need.memory or 0
-    used, booked = format_size(figure + most), format_size(figure)
-    if used == booked:
-        used, booked = f"{figure + most}M", f"{figure}M"
-    return f"uses {used} of GPU memory, but booked {booked}"
 
 
 class Explainer:

@@ -39,8 +39,10 @@ class Accountant:
     """
 
     pids_match: bool = False  # one of our processes has been measured, so the guess above is not needed
-    baselines: dict[str, int] = field(default_factory=dict)  # others' memory when we last had no job there
-    strangers: dict[str, list[int]] = field(default_factory=dict)  # and their pids
+    # By device, as plain data, since the scheduler hands it on. From when we last had no job there:
+    strangers: dict[str, list[int]] = field(default_factory=dict)  # the pids on it
+    baselines: dict[str, int] = field(default_factory=dict)  # and the memory beyond their figures
+    bookings: dict[str, list[list[int]]] = field(default_factory=dict)  # our jobs: id, attempt, MiB
 
     def observe(
         self, reading: Reading, running: Mapping[int, Job], settings: Settings, disabled: Collection[str]
@@ -67,7 +69,6 @@ class Accountant:
     def _split(
         self, device: Device, reading: Reading, running: Mapping[int, Job], limit: int
     ) -> tuple[int, dict[int, int], str | None]:
-        tenants = [job for job in running.values() if device.id in job.devices]
         used: dict[int, int] = {}
         foreign: list[GpuProcess] = []
         others = device.memory_used or 0
@@ -83,19 +84,30 @@ class Accountant:
         others = max(0, others)
         unlisted = others - sum(process.memory or 0 for process in foreign)
         computing = [process for process in foreign if process.compute]
-        if not tenants:
-            self.baselines[device.id] = others
-            self.strangers[device.id] = [process.pid for process in foreign]
+        bookings = self._bookings(device, reading, running)
+        if not bookings:
+            if device.memory_used is not None:
+                self.baselines[device.id] = max(0, unlisted)
+                self.strangers[device.id] = [process.pid for process in foreign]
         elif not self.pids_match and not reading.simulated and device.id in self.baselines:
             before = self.strangers[device.id]
             certain = [process for process in foreign if process.visible or process.pid in before]
-            arrived = sum(process.memory or 0 for process in certain if process.pid not in before)
-            booked = sum(_booked(job, device) for job in tenants)
-            ours = max(0, min(booked, others - self.baselines[device.id] - arrived))
-            others -= ours
-            computing = [process for process in computing if process in certain]
             unlisted = others - sum(process.memory or 0 for process in certain)
+            ours = max(0, min(sum(mib for _, _, mib in bookings), unlisted - self.baselines[device.id]))
+            others, unlisted = others - ours, unlisted - ours
+            computing = [process for process in computing if process in certain]
         return others, used, _intruder(device, computing, unlisted, limit)
+
+    def _bookings(self, device: Device, reading: Reading, running: Mapping[int, Job]) -> list[list[int]]:
+        """Those of the jobs on it now, and of those that have ended since the reading was taken."""
+        tenants = [job for job in running.values() if device.id in job.devices]
+        attempts = {job.id: job.attempt for job in tenants}
+        bookings = [[job.id, job.attempt, _booked(job, device)] for job in tenants]
+        for job_id, attempt, mib in self.bookings.get(device.id, ()):
+            if reading.attempts.get(job_id) == attempt != attempts.get(job_id):
+                bookings.append([job_id, attempt, mib])
+        self.bookings[device.id] = bookings
+        return bookings
 
 
 def _booked(job: Job, device: Device) -> int:

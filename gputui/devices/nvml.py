@@ -1,4 +1,4 @@
-"""The one gateway to NVML. Any query may fail or hang, so each has a fallback and none runs on a main thread."""
+"""The one gateway to NVML. Any query may fail or hang: each has a fallback, and none runs on a main thread."""
 
 from __future__ import annotations
 
@@ -78,6 +78,7 @@ class NvmlSource:
                 self._ready, self._driver = True, _ask(pynvml.nvmlSystemGetDriverVersion)
             count = pynvml.nvmlDeviceGetCount()
         except pynvml.NVMLError as error:
+            self._ready, self._readings = False, 0  # a driver that comes back knows none of the old handles
             if error.value == pynvml.NVML_ERROR_LIBRARY_NOT_FOUND and not os.path.exists("/dev/nvidiactl"):
                 return Reading()
             return Reading(trouble=_TROUBLES.get(error.value, f"the NVIDIA driver fails: {error}"))
@@ -120,9 +121,10 @@ class NvmlSource:
 
     def _distances_from(self, index: int) -> dict[str, int]:
         distances = {}
+        refresh = self._readings % REFRESH_EVERY == 1
         for other in self._cards.keys() - {index}:
             pair = min(index, other), max(index, other)
-            if pair not in self._distances:
+            if pair not in self._distances or (self._distances[pair] is None and refresh):
                 self._distances[pair] = _distance(self._cards[index].handle, self._cards[other].handle)
             if (distance := self._distances[pair]) is not None:
                 distances[str(other)] = distance
@@ -174,7 +176,8 @@ def _read_memory(handle: Any, device: Device) -> None:
         system = psutil.virtual_memory()
         total, used, free = system.total, system.total - system.available, system.available
         device.unified = True
-    device.memory_total, device.memory_used, device.memory_free = total >> 20, used >> 20, free >> 20
+    device.memory_total, device.memory_free = total >> 20, free >> 20
+    device.memory_used = (used + free >> 20) - device.memory_free  # so that rounding never moves the capacity
 
 
 def _processes(handle: Any) -> list[GpuProcess]:

@@ -112,7 +112,9 @@ class Sampler:
         self.first = threading.Event()
         self._wanted = threading.Event()
         self._stopped = False
-        threading.Thread(target=self._run, args=(source, roots, on_reading), name="sampler", daemon=True).start()
+        threading.Thread(
+            target=self._run, args=(source, roots, on_reading), name="sampler", daemon=True
+        ).start()
 
     def hurry(self) -> None:
         self._wanted.set()
@@ -124,10 +126,11 @@ class Sampler:
     def _run(
         self, source: Callable[[], Source], roots: Callable[[], Roots], on_reading: Callable[[], None]
     ) -> None:
-        observer = Observer(source())
+        observer = None
         while not self._stopped:
             self._wanted.clear()
             try:
+                observer = observer or Observer(source())
                 self.latest = observer.read(roots)
             except Exception as error:  # a thread that died would leave GPU jobs waiting with no reason
                 self.latest = Reading(trouble=f"cannot read the GPUs: {error!r}", taken_at=time.monotonic())

@@ -47,11 +47,13 @@ def allocate(memory: int, load: int) -> None:
             if memory > free:
                 raise RuntimeError(
                     f"CUDA out of memory. Tried to allocate {memory / 1024:.2f} GiB. "
-                    f"Simulated GPU {device} has {format_size(free)} free."
+                    f"Simulated GPU {device} has {max(0, free)} MiB free."
                 )
         process = look_up(os.getpid())
         assert process is not None
-        write_private(f"{folder}/{process.pid}", f"{process.started} {memory} {load} {' '.join(devices)}".encode())
+        write_private(
+            f"{folder}/{process.pid}", f"{process.started} {memory} {load} {' '.join(devices)}".encode()
+        )
 
 
 class SimulatedSource:

@@ -1,7 +1,6 @@
 import pytest
 
 from gputui.core.jobs import Family, Job, Need, Spec
-from gputui.core.reasons import outgrown
 from tests.core.rig import G, Rig
 
 
@@ -36,16 +35,13 @@ def test_a_desktop_does_not_make_its_gpu_the_best_fit():
     assert rig.step() == ["launch 1 on 0"]
 
 
-def test_a_job_that_outgrows_its_figure_counts_for_its_use_and_is_flagged():
+def test_a_job_that_outgrows_its_figure_counts_for_its_use():
     rig = Rig()
-    job = rig.add(gpu_memory="4G")
+    rig.add(gpu_memory="4G")
     rig.step()
-    rig.see(0, used={1: 4 * G})
-    assert outgrown(job, rig.machine.pool) is None
     rig.see(0, used={1: 20 * G})
     rig.add(gpu_memory="8G")
     assert rig.step() == []
-    assert outgrown(job, rig.machine.pool) == "uses 20G of GPU memory, but booked 4G"
     assert rig.end(1) == ["succeeded 1", "launch 2 on 0"]
 
 
