@@ -8,6 +8,7 @@ import time
 
 from gputui.keeper import journal
 from gputui.keeper.spawn import CannotStart, NoSpace, spawn
+from gputui.system.disk import disk_usage
 from gputui.system.home import report_path
 from gputui.system.processes import Stopper, all_processes, descendants, look_up
 
@@ -123,6 +124,7 @@ class Attempt:
 
     def _finish(self, **fields: object) -> None:
         self._result.update(fields, ended_at=time.time())
+        self._result["disk"] = disk_usage([self.order["folder"], *self.order["logs"]], 5000)
         self.record["result"] = self._result
         if not fields and self._read_output(final=True):
             journal.write_report(self._journal, self.record, self.report)

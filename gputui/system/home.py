@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import time
 
 from gputui.core.errors import QueueError
 
@@ -16,6 +17,7 @@ class Home:
         self.database = f"{folder}/queue.db"
         self.run = f"{folder}/run"
         self.socket = f"{self.run}/scheduler.sock"
+        self.lock = f"{self.run}/lock"
         self.keepers = f"{self.run}/keepers"
         self.stopped = f"{self.run}/stopped"  # exists after `gputui stop`, so that screens leave it be
         self.simulated_claims = f"{self.run}/simulated"
@@ -51,11 +53,19 @@ class Home:
         except OSError as error:
             raise QueueError(f"cannot make the state folder {self.folder}: {error.strerror}") from None
 
+    def log(self, text: str) -> None:
+        """The scheduler never writes to a terminal, which may be stalled or show the screen."""
+        try:
+            with open(open_private(self.scheduler_log, os.O_WRONLY | os.O_APPEND), "wb") as file:
+                file.write(f"{time.strftime('%F %T')} {text}\n".encode(errors="replace"))
+        except OSError:
+            pass
+
     def try_lock(self) -> int | None:
         """The right to run the scheduler, as a descriptor to keep open; None if another has it."""
         self.prepare()
         try:
-            lock = open_private(f"{self.run}/lock", os.O_RDWR)
+            lock = open_private(self.lock, os.O_RDWR)
         except OSError as error:
             raise QueueError(f"cannot use the state folder {self.folder}: {error.strerror}") from None
         try:
@@ -64,7 +74,7 @@ class Home:
             os.close(lock)
             if isinstance(error, BlockingIOError):
                 return None
-            raise QueueError(f"cannot lock {self.run}/lock: {error.strerror}") from None
+            raise QueueError(f"cannot lock {self.lock}: {error.strerror}") from None
         return lock
 
 

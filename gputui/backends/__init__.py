@@ -1,0 +1,1 @@
+"""Where jobs run: this machine or a Slurm cluster, behind one protocol."""

@@ -1,0 +1,84 @@
+"""The scheduler's end of its keepers: starting them, finding them again, and clearing up after them."""
+
+from __future__ import annotations
+
+import os
+import socket
+import subprocess
+from dataclasses import dataclass, field
+from typing import Any
+
+from gputui.core.jobs import Job
+from gputui.keeper import journal
+from gputui.system import wire
+from gputui.system.home import Home, open_private, remove_file
+from gputui.system.processes import KEEPER, python_command
+
+# What Python itself needs. A keeper holds no token of the scheduler's.
+_INHERITED = ("LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH")
+
+
+@dataclass(slots=True, eq=False)
+class Keeper:
+    path: str  # of its journal; its socket is beside it
+    pid: int
+    link: wire.Channel | None
+    process: subprocess.Popen[bytes] | None = None  # if this scheduler started it
+    job: Job | None = None
+    ordered: bool = False  # the job may have been sent to it
+    logs: list[str] = field(default_factory=list)
+    environment: dict[str, str] | None = field(default=None, repr=False)  # the one that it was last sent
+    idle_since: float = 0
+
+    def read_journal(self, job: Job) -> tuple[dict[str, Any] | None, Any]:
+        return journal.read(self.path, job.id, job.attempt)
+
+    def remove_files(self) -> None:
+        remove_file(self.path)
+        remove_file(f"{self.path}.sock")
+
+
+def start_keeper(home: Home) -> Keeper:
+    """Its journal and socket exist before it does, so that it can be adopted from its first instant."""
+    keeper = Keeper(f"{home.keepers}/{os.urandom(6).hex()}", 0, None)
+    passed: list[int] = []
+    ours, theirs = socket.socketpair()
+    try:
+        passed.append(theirs.detach())
+        passed.append(wire.listen(f"{keeper.path}.sock").detach())
+        passed.append(journal.create(keeper.path))
+        with open(open_private(home.scheduler_log, os.O_WRONLY | os.O_APPEND), "wb") as log:
+            keeper.process = subprocess.Popen(
+                python_command("gputui.keeper.local", KEEPER, *map(str, passed), bare=True),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd="/",
+                env={name: os.environ[name] for name in _INHERITED if name in os.environ},
+                pass_fds=passed,
+                start_new_session=True,
+            )
+    except OSError:
+        ours.close()
+        keeper.remove_files()
+        raise
+    finally:
+        for fd in passed:
+            os.close(fd)
+    keeper.pid, keeper.link = keeper.process.pid, wire.adopt(ours.detach())
+    return keeper
+
+
+def find_keeper(home: Home, name: str, pid: int) -> Keeper:
+    """It has no link if it is gone."""
+    path = f"{home.keepers}/{name}"
+    link = wire.connect(f"{path}.sock")
+    if link:
+        link.socket.setblocking(False)
+    return Keeper(path, pid, link)
+
+
+def remove_other_keepers_files(home: Home, names: set[str]) -> None:
+    for entry in os.listdir(home.keepers):
+        if entry.removesuffix(".sock") not in names:
+            remove_file(f"{home.keepers}/{entry}")

@@ -1,0 +1,261 @@
+"""Jobs on this machine, each under a keeper that is reused for the next."""
+
+from __future__ import annotations
+
+import subprocess
+import time
+from functools import partial
+from typing import Any
+
+from gputui.backends.keepers import Keeper, find_keeper, remove_other_keepers_files, start_keeper
+from gputui.backends.order import Order, add_slurm_stand_ins, log_paths, make_order, notes_of, outcome_of
+from gputui.backends.orphans import Orphans
+from gputui.backends.protocol import Host, Report
+from gputui.core.jobs import Job, Outcome
+from gputui.core.states import LOST
+from gputui.devices.simulated import VARIABLE as SIMULATED_GPUS
+from gputui.store.loading import Handle, Recipe
+from gputui.system.home import job_folder
+from gputui.system.processes import Stopper, boot_id
+
+IDLE_SECONDS = 5.0
+DISK_FULL = "the disk is full"
+KEEPER_DIED = "its keeper process was killed, so its end is unknown"
+
+
+class LocalBackend:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._boot = boot_id()[:8]
+        self._working: dict[int, Keeper] = {}
+        self._idle: list[Keeper] = []
+        self._exiting: list[subprocess.Popen[bytes]] = []
+        self._orphans: dict[int, tuple[Orphans, Keeper]] = {}
+        self.roots: dict[int, tuple[int, int]] = {}  # keepers' pids to their jobs and attempts
+
+    def admit(self, options: dict[str, Any], environment: dict[str, str], notices: list[str]) -> None:
+        """core.admission has checked all that there is to check."""
+
+    def prepare(self, job: Job) -> Handle:
+        keeper = self._idle.pop() if self._idle else self._listen_to(start_keeper(self._host.home))
+        keeper.job, keeper.ordered = job, False
+        self._working[job.id] = keeper
+        return {"keeper": keeper.path.rpartition("/")[2], "pid": keeper.pid, "boot": self._boot}
+
+    def launch(self, job: Job) -> None:
+        keeper = self._working.get(job.id)
+        if keeper is None or keeper.link is None or keeper.ordered:
+            return
+        if job.intent:  # it was cancelled while the launch waited for room on the disk
+            self._free(keeper, reusable=True)
+            self._host.returned(job)
+            return
+        recipe = self._host.recipe(job)
+        order = self._order(job, recipe)
+        environment = None if keeper.environment is recipe.environment else recipe.environment
+        keeper.ordered, keeper.logs, keeper.environment = True, order["logs"], recipe.environment
+        self.roots[keeper.pid] = job.id, job.attempt
+        self._send(keeper, ("run", order, environment))
+
+    def _order(self, job: Job, recipe: Recipe) -> Order:
+        home, settings = self._host.home, self._host.settings
+        order = make_order(job, recipe, home.folder, settings.kill_grace)
+        variables = order["set"]
+        variables.update(GPUTUI_GPUS=",".join(job.devices), CUDA_DEVICE_ORDER="PCI_BUS_ID")
+        selector = recipe.options.get("device_env", "CUDA_VISIBLE_DEVICES")
+        if selector != "none":
+            variables[selector] = ",".join(self._host.device_names(job))
+            if not job.devices:
+                variables["CUDA_VISIBLE_DEVICES"] = ""
+        if settings.simulate:
+            variables[SIMULATED_GPUS] = f"{settings.simulate[1]}:{home.simulated_claims}"
+        if home.simulate:
+            variables["GPUTUI_SIMULATE"] = home.simulate
+        if recipe.options.get("sbatch_script"):
+            add_slurm_stand_ins(order, job, recipe)
+        return order
+
+    def adopt(self, placed: list[tuple[Job, Handle]]) -> None:
+        host = self._host
+        remove_other_keepers_files(host.home, {handle["keeper"] for _, handle in placed})
+        for job, handle in placed:
+            keeper = self._working[job.id] = find_keeper(host.home, handle["keeper"], handle["pid"])
+            keeper.job, keeper.ordered = job, True
+            keeper.logs = log_paths(host.home.folder, job, host.recipe(job))
+            if keeper.link:
+                self.roots[keeper.pid] = job.id, job.attempt
+                self._listen_to(keeper)
+            else:
+                self._settle_from_journal(keeper, job, rebooted=handle["boot"] != self._boot)
+            if job.intent:
+                self.stop(job)
+
+    def stop(self, job: Job) -> None:
+        if job.id in self._orphans:
+            self._stop_orphans(self._orphans[job.id][0])
+        elif (keeper := self._working.get(job.id)) and keeper.ordered and job.intent:
+            self._send(keeper, ("stop", job.id, job.attempt, job.forced))
+
+    def recall(self, job: Job) -> bool:
+        return False
+
+    def reprioritised(self, job: Job) -> None:
+        """A job that is placed here is running already."""
+
+    def explain(self, job: Job) -> str | None:
+        return None
+
+    def overview(self) -> dict[str, Any]:
+        return {}
+
+    def busy(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        for keeper in (*self._idle, *self._working.values()):
+            self._hang_up(keeper)
+        for keeper in self._idle:
+            try:
+                if keeper.process:
+                    keeper.process.wait(1)
+            except subprocess.TimeoutExpired:
+                pass
+
+    # Hearing from keepers
+
+    def _listen_to(self, keeper: Keeper) -> Keeper:
+        assert keeper.link
+        self._host.loop.watch(keeper.link.fd, partial(self._hear, keeper))
+        return keeper
+
+    def _send(self, keeper: Keeper, message: tuple[Any, ...]) -> None:
+        if link := keeper.link:
+            link.send(message)
+            self._host.loop.set_writing(link.fd, bool(link.unsent))
+
+    def _hear(self, keeper: Keeper) -> None:
+        link = keeper.link
+        assert link
+        if link.unsent:
+            link.flush()
+            self._host.loop.set_writing(link.fd, bool(link.unsent))
+        messages = link.receive()
+        if messages is None:
+            self._hang_up(keeper)
+            if keeper.job:
+                self._settle_from_journal(keeper, keeper.job, just_now=True)
+            else:
+                self._idle.remove(keeper)
+                self._retire(keeper)
+        for verb, record, report, *rest in messages or ():
+            job = keeper.job
+            if job is None or (record["job"], record["attempt"]) != (job.id, job.attempt):
+                continue
+            if verb == "ended":
+                # An adopted keeper may be of an older release, so it gets no new order.
+                self._end(keeper, job, record["result"], report, reusable=rest[0] and bool(keeper.process))
+            elif verb == "report":
+                self._host.reported(job, report)
+
+    def _end(
+        self, keeper: Keeper, job: Job, result: dict[str, Any], report: Report | None, reusable: bool
+    ) -> None:
+        self._free(keeper, reusable)
+        if result.get("no_space"):
+            self._host.returned(job, DISK_FULL)
+            return
+        if notes := notes_of(result):
+            self._host.note(job, **notes)
+        self._host.ended(job, outcome_of(job, result, keeper.logs), report)
+
+    def _settle_from_journal(
+        self, keeper: Keeper, job: Job, rebooted: bool = False, just_now: bool = False
+    ) -> None:
+        try:
+            record, report = keeper.read_journal(job)
+        except OSError:
+            record, report = {}, None
+        if record and "result" in record:
+            self._end(keeper, job, record["result"], report, reusable=False)
+        elif rebooted:  # even with no claim, which a power failure may have taken with it
+            self._free(keeper, reusable=False)
+            self._host.ended(job, Outcome(LOST, time.time(), reason="the machine restarted while it ran"))
+        elif record is None:
+            self._free(keeper, reusable=False)
+            # One that dies before its first word may be unable to start at all: no tight loop then.
+            fault = f"a keeper process died; see {self._host.home.scheduler_log}"
+            self._host.returned(job, fault if keeper.process and keeper.process.wait() > 0 else None)
+        else:
+            first = (record["pid"], record["started"]) if "pid" in record else None
+            orphans = Orphans(job, job_folder(self._host.home.folder, job.id), first, just_now)
+            self._orphans[job.id] = orphans, keeper
+            self.roots.pop(keeper.pid, None)
+            if job.intent:
+                self._stop_orphans(orphans)
+            self._check_orphans()
+
+    # Keepers come and go
+
+    def _free(self, keeper: Keeper, reusable: bool) -> None:
+        assert keeper.job
+        del self._working[keeper.job.id]
+        self.roots.pop(keeper.pid, None)
+        keeper.job = None
+        if reusable:
+            keeper.idle_since = time.monotonic()
+            self._idle.append(keeper)
+            self._host.loop.within(IDLE_SECONDS, self._retire_idle)
+        else:
+            self._retire(keeper)
+
+    def _hang_up(self, keeper: Keeper) -> None:
+        if keeper.link:
+            self._host.loop.unwatch(keeper.link.fd)
+            keeper.link.close()
+            keeper.link = None
+
+    def _retire(self, keeper: Keeper) -> None:
+        self._hang_up(keeper)
+        self._host.after_commit(keeper.remove_files)  # until then, its journal is the only record
+        if keeper.process:
+            self._exiting.append(keeper.process)
+            self._host.loop.within(0.2, self._reap)
+
+    def _retire_idle(self) -> None:
+        while self._idle and self._idle[0].idle_since < time.monotonic() - IDLE_SECONDS / 2:
+            self._retire(self._idle.pop(0))
+        if self._idle:
+            self._host.loop.within(IDLE_SECONDS, self._retire_idle)
+
+    def _reap(self) -> None:
+        self._exiting = [process for process in self._exiting if process.poll() is None]
+        if self._exiting:
+            self._host.loop.within(1, self._reap)
+
+    # Jobs whose keeper died
+
+    def _stop_orphans(self, orphans: Orphans) -> None:
+        now = time.monotonic()
+        orphans.stopper = orphans.stopper or Stopper(self._host.settings.kill_grace, now)
+        if orphans.job.forced:
+            orphans.stopper.kill_at = now
+        self._host.loop.within(0, self._check_orphans)
+
+    def _check_orphans(self) -> None:
+        for orphans, keeper in list(self._orphans.values()):
+            job = orphans.job
+            if (
+                job.spec.timeout
+                and not orphans.stopper
+                and time.time() > (job.started_at or 0) + job.spec.timeout
+            ):
+                self._stop_orphans(orphans)
+            if orphans.alive():
+                if job.state != LOST:
+                    self._host.note(job, reason=f"{KEEPER_DIED}; it still runs, and keeps its GPUs")
+                    self._host.orphaned(job)
+                self._host.loop.within(0.05 if orphans.stopper else 0.5, self._check_orphans)
+            else:
+                del self._orphans[job.id]
+                self._free(keeper, reusable=False)
+                self._host.ended(job, Outcome(LOST, time.time(), reason=KEEPER_DIED))

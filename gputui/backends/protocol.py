@@ -1,0 +1,77 @@
+"""What the scheduler and a backend ask of each other. All calls are on the scheduler's thread."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol
+
+from gputui.core.jobs import Job, Outcome
+from gputui.settings import Settings
+from gputui.store.loading import Handle, Recipe
+from gputui.system.home import Home
+from gputui.system.loop import Callback, Loop
+
+Report = tuple[float | None, float | None, str | None, str | None]  # as output.watcher makes it
+
+
+class Host(Protocol):
+    home: Home
+    settings: Settings
+    loop: Loop
+
+    def recipe(self, job: Job) -> Recipe: ...
+
+    def device_names(self, job: Job) -> list[str]:
+        """Its devices, as CUDA is to be told them."""
+
+    def note(self, job: Job, **columns: object) -> None:
+        """Record columns of its row, such as handle, root, slurm_id, node, devices or warning."""
+
+    def after_commit(self, action: Callback) -> None:
+        """Do this once all that was told so far is in the database."""
+
+    def changed(self) -> None:
+        """Something that screens show has changed."""
+
+    def started(self, job: Job, at: float) -> None: ...
+
+    def reported(self, job: Job, report: Report) -> None: ...
+
+    def returned(self, job: Job, obstacle: str | None = None) -> None:
+        """This launch never ran and never will. With an obstacle, nothing starts for a moment."""
+
+    def orphaned(self, job: Job) -> None: ...
+
+    def ended(self, job: Job, outcome: Outcome, report: Report | None = None) -> None: ...
+
+
+class Backend(Protocol):
+    def admit(self, options: dict[str, Any], environment: dict[str, str], notices: list[str]) -> None:
+        """At submission: raise InputError for what cannot run here."""
+
+    def prepare(self, job: Job) -> Handle:
+        """How this launch will be found after a crash. It is committed before `launch`. May raise OSError."""
+
+    def launch(self, job: Job) -> None: ...
+
+    def adopt(self, placed: list[tuple[Job, Handle]]) -> None:
+        """Once, first of all: the jobs that the last scheduler had placed."""
+
+    def stop(self, job: Job) -> None:
+        """End it, for `job.intent`. May come twice, and before `launch` while the disk is full."""
+
+    def recall(self, job: Job) -> bool:
+        """Take back a placed job that has not started. If true, it never will, and is forgotten here."""
+
+    def reprioritised(self, job: Job) -> None: ...
+
+    def explain(self, job: Job) -> str | None:
+        """Why a placed job has not started."""
+
+    def overview(self) -> dict[str, Any]:
+        """Entries for the overview that screens and `gputui gpus` show."""
+
+    def busy(self) -> bool:
+        """Whether the scheduler must stay for its sake, even with no job placed."""
+
+    def close(self) -> None:
+        """Let go, leaving jobs running."""

@@ -1,0 +1,1 @@
+"""The command line. A verb imports only what it needs."""

@@ -1,0 +1,96 @@
+"""completion. The scripts ask gputui for candidates, so they never go out of date."""
+
+from __future__ import annotations
+
+from argparse import SUPPRESS, Namespace
+
+from gputui.cli.parsing import Parser, make_parser
+from gputui.cli.verbs import VERBS
+from gputui.core import states
+from gputui.core.errors import InputError, QueueError, unknown
+from gputui.store.database import Database, from_text
+from gputui.system.home import Home
+
+SCRIPTS = {
+    "bash": """_gputui() {
+    local word
+    COMPREPLY=()
+    while IFS= read -r word; do
+        printf -v word %q "$word"
+        COMPREPLY+=("$word")
+    done < <(gputui completion --for -- "${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
+}
+complete -o default -o bashdefault -F _gputui gputui""",
+    "zsh": """#compdef gputui
+_gputui() {
+    local -a found
+    found=(${(f)"$(gputui completion --for -- "${(@)words[2,CURRENT]}" 2>/dev/null)"})
+    if (( $#found )); then compadd -a found; else _files; fi
+}
+if [[ $funcstack[1] == _gputui ]]; then _gputui; else compdef _gputui gputui; fi""",
+    "fish": """function __gputui_candidates
+    set -l current (commandline -ct)
+    set -l found (gputui completion --for -- (commandline -opc)[2..] "$current" 2>/dev/null)
+    if set -q found[1]
+        printf '%s\\n' $found
+    else
+        __fish_complete_path "$current"
+    end
+end
+complete -c gputui -f -a '(__gputui_candidates)'""",
+}
+_VALUES = {"--state": states.ALL, "--backend": ("local", "slurm"), "--gpu-memory": ("auto",)}
+_SWEEPS = "SELECT name FROM sweeps"
+_JOBS = f"""{_SWEEPS} UNION
+    SELECT * FROM (SELECT ifnull(name, CAST(id AS TEXT)) FROM jobs ORDER BY id DESC LIMIT 200)"""
+
+
+def define_completion(parser: Parser) -> None:
+    parser.add_argument("words", nargs="*", metavar="bash|zsh|fish")
+    parser.add_argument("--for", dest="candidates", action="store_true", help=SUPPRESS)
+
+
+def completion(home: Home, arguments: Namespace) -> None:
+    words = arguments.words
+    if arguments.candidates:
+        *before, current = words or [""]
+        for word in _candidates(home, before, current):
+            if word.startswith(current) and word.isprintable():
+                print(word)
+    elif len(words) != 1:
+        raise InputError("name a shell: bash, zsh or fish")
+    elif words[0] not in SCRIPTS:
+        raise unknown("shell", words[0], SCRIPTS)
+    else:
+        print(SCRIPTS[words[0]])
+
+
+def _candidates(home: Home, before: list[str], current: str) -> list[str]:
+    if before[:1] == ["--simulate"]:
+        if len(before) == 1:
+            return ["4x24G"]
+        home, before = Home.locate(before[1]), before[2:]
+    if not before:
+        return ["--simulate", "--version", "--help"] if current.startswith("-") else list(VERBS)
+    verb, last = before[0], before[-1]
+    if verb not in VERBS:
+        return []
+    flags = make_parser(verb).flags()
+    if last in _VALUES:
+        return list(_VALUES[last])
+    if last == "--sweep" or last == verb == "results":
+        return _names(home, _SWEEPS)
+    if last in flags and flags[last].nargs != 0:
+        return _names(home, _JOBS) if last.startswith("--after") else []
+    if current.startswith("-"):
+        return [flag for flag, action in flags.items() if action.help != SUPPRESS]
+    if last == verb and verb in ("gpus", "completion"):
+        return ["disable", "enable"] if verb == "gpus" else list(SCRIPTS)
+    return _names(home, _JOBS) if "--all" in flags or verb == "show" else []
+
+
+def _names(home: Home, sql: str) -> list[str]:
+    try:
+        return [from_text(name) for name in Database(home).column(sql)]
+    except QueueError:
+        return []

@@ -1,0 +1,223 @@
+"""doctor."""
+
+from __future__ import annotations
+
+import configparser
+import getpass
+import glob
+import locale
+import os
+import shutil
+import stat
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+
+import psutil
+
+from gputui.cli.parsing import define_json
+from gputui.cli.printing import print_json
+from gputui.core.errors import InputError, QueueError
+from gputui.core.options import SLURM
+from gputui.core.units import format_size, plural
+from gputui.devices.accounting import WSL, card_of
+from gputui.devices.model import Device
+from gputui.devices.sampler import Sampler, open_source
+from gputui.output.text import printable
+from gputui.settings import Settings, default_settings, load_settings
+from gputui.store.database import Database
+from gputui.system.home import Home
+
+OK, NOTE, PROBLEM = "ok", "note", "problem"
+Finding = tuple[str, str, str | None]  # a verdict, what was found, and its cure
+_DRIVER_CURES = {
+    "differ in version": "the driver was upgraded under the running kernel: reboot, or reload its modules",
+    "not loaded": "`sudo modprobe nvidia`; after a kernel upgrade, rebuild the driver (dkms) and reboot",
+    "libnvidia-ml": "install the driver's utilities; in a container, start it with `--gpus all`",
+    "permission": "join the group that owns /dev/nvidia*, often `video`",
+}
+
+define_doctor = define_json
+
+
+def doctor(home: Home, arguments: Namespace) -> int:
+    try:
+        settings = load_settings(home)
+        found = home.settings if os.path.exists(home.settings) else f"defaults; there is no {home.settings}"
+        about_settings: Finding = OK, found, None
+    except InputError as error:
+        settings, about_settings = (
+            default_settings(home),
+            (PROBLEM, str(error), "mend it; until then no job is accepted"),
+        )
+    checks = {
+        "settings": [about_settings],
+        "driver": _driver(home, settings),
+        "state": _state(home),
+        "terminal": _terminal(),
+        "logout": _logout(),
+        "slurm": _slurm(settings),
+    }
+    findings = [(check, *finding) for check, found_by in checks.items() for finding in found_by]
+    if arguments.json:
+        print_json([dict(zip(("check", "verdict", "finding", "cure"), row, strict=True)) for row in findings])
+    for check, verdict, finding, cure in findings if not arguments.json else ():
+        print(f"{verdict:<8} {check:<9} {printable(finding)}" + (f"\n{'':18} -> {cure}" if cure else ""))
+    return 3 if any(verdict == PROBLEM for _, verdict, _, _ in findings) else 0
+
+
+def _driver(home: Home, settings: Settings) -> Iterator[Finding]:
+    sampler = Sampler(lambda: open_source(home, settings), dict, lambda: None)
+    sampler.first.wait(5)
+    sampler.stop()
+    reading = sampler.latest
+    if reading is None:
+        yield (
+            PROBLEM,
+            "the NVIDIA driver hangs",
+            "look for Xid errors in `sudo dmesg`; it usually takes a reboot",
+        )
+    elif reading.trouble:
+        cure = next(
+            (cure for key, cure in _DRIVER_CURES.items() if key in reading.trouble), "see `nvidia-smi`"
+        )
+        yield PROBLEM, f"{reading.trouble}. GPU jobs wait; others run", cure
+    elif not reading.devices:
+        yield NOTE, "no NVIDIA GPU: jobs run on the CPUs", "to try GPU scheduling: `gputui --simulate 4x24G`"
+    else:
+        source = "simulated" if reading.simulated else f"driver {reading.driver}"
+        yield OK, f"{plural(len(reading.devices), 'device')}, {source}", None
+        yield from _devices(reading.devices, settings)
+
+
+def _devices(devices: list[Device], settings: Settings) -> Iterator[Finding]:
+    for device in devices:
+        name = f"GPU {device.id}"
+        if device.error:
+            cure = "look for Xid errors in `sudo dmesg`, check its power and seating, and reboot"
+            if "MIG" in device.error:
+                cure = "make slices with `sudo nvidia-smi mig -cgi PROFILE -C`, or turn MIG off"
+            elif "prohibit" in device.error:
+                cure = f"`sudo nvidia-smi -i {device.index} -c DEFAULT`"
+            yield PROBLEM, f"{name} {device.error}, and gets no job", cure
+        if device.unified:
+            yield NOTE, f"{name} has unified memory, so the system's memory is counted as its own", None
+        if device.exclusive:
+            cure = f"to share it: `sudo nvidia-smi -i {device.index} -c DEFAULT`"
+            yield NOTE, f"{name} is in exclusive-process mode, and takes one job at a time", cure
+    if slices := [device.id for device in devices if ":" in device.id]:
+        yield NOTE, f"MIG slices count as devices ({', '.join(slices)}); a job can use only one", None
+    processes = [process for device in devices for process in device.processes]
+    if WSL or any(
+        process.memory is None or (process.compute and not process.visible) for process in processes
+    ):
+        yield (
+            NOTE,
+            "GPU memory cannot be traced to processes here (WSL, or a container), so `auto` jobs run alone",
+            "give jobs a figure with --gpu-memory; start a container with `--pid=host`",
+        )
+    for name in settings.gpus or ():
+        if not any(card_of(device).answers_to(name) for device in devices):
+            yield PROBLEM, f"the settings name GPU {name}, which is not here", "mend `gpus` in the settings"
+
+
+def _state(home: Home) -> Iterator[Finding]:
+    try:
+        home.prepare()
+        database = Database(home)
+        verdict = database.value("PRAGMA quick_check(1)")
+        database.close()
+        if verdict != "ok":
+            raise QueueError(f"{home.database} is damaged; restore it from a backup, or move it aside")
+        if not os.access(home.run, os.W_OK):
+            raise QueueError(f"{home.folder} cannot be written to")
+    except QueueError as error:
+        yield PROBLEM, str(error), None
+        return
+    free = shutil.disk_usage(home.folder).free >> 20
+    if free < 256:
+        yield PROBLEM, f"{home.folder} has only {format_size(free)} free", "`gputui rm --older-than 30d`"
+    else:
+        yield OK, f"{home.folder}, with {format_size(free)} free", None
+    if stat.S_IMODE(os.stat(home.folder).st_mode) & 0o022:
+        yield PROBLEM, "others can write to the state folder", f"`chmod 700 {home.folder}`"
+    real = os.path.realpath(home.folder) + "/"
+    mounts = [
+        mount
+        for mount in psutil.disk_partitions(all=True)
+        if real.startswith(mount.mountpoint.rstrip("/") + "/")
+    ]
+    kind = max(reversed(mounts), key=lambda mount: len(mount.mountpoint)).fstype if mounts else ""
+    if kind.startswith(("nfs", "cifs", "smb", "lustre", "9p", "fuse", "gpfs", "beegfs", "drvfs")):
+        yield (
+            NOTE,
+            f"it is on {kind}, where SQLite is slow and locks may fail",
+            "set GPUTUI_HOME to a local disk",
+        )
+    elif kind == "tmpfs":
+        yield (
+            NOTE,
+            "it is in memory (tmpfs), and will not outlast a reboot",
+            "set GPUTUI_HOME to a local disk",
+        )
+
+
+def _terminal() -> Iterator[Finding]:
+    term = os.environ.get("TERM", "")
+    if not sys.stdout.isatty() or term in ("", "dumb"):
+        yield NOTE, "no terminal: `gputui` prints the table instead of the screen", "over SSH, use `ssh -t`"
+        return
+    columns, lines = os.get_terminal_size()
+    small = columns < 80 or lines < 24
+    yield (
+        NOTE if small else OK,
+        f"{term}, {columns}x{lines}",
+        "the screen is made for 80x24 or more" if small else None,
+    )
+    if "256" not in term and not os.environ.get("COLORTERM"):
+        yield NOTE, "16 colours only", "in tmux: `set -g default-terminal tmux-256color`"
+    if "utf" not in locale.nl_langinfo(locale.CODESET).lower():
+        yield NOTE, "the locale is not UTF-8, so the screen is drawn in ASCII", "`export LC_ALL=C.UTF-8`"
+
+
+def _logout(root: str = "") -> Iterator[Finding]:
+    config = configparser.ConfigParser(strict=False, interpolation=None)
+    files = [f"{root}/{folder}/systemd/logind.conf" for folder in ("usr/lib", "run", "etc")]
+    drop_ins = [path for file in files for path in glob.glob(f"{file}.d/*.conf")]
+    try:
+        config.read([*files, *sorted(drop_ins, key=os.path.basename)])
+        login = config["Login"] if "Login" in config else config["DEFAULT"]
+        kills = login.getboolean("KillUserProcesses", False)
+    except (configparser.Error, ValueError):
+        yield NOTE, "logind.conf could not be read, so it is unknown whether logout ends processes", None
+        return
+    user, only = getpass.getuser(), login.get("KillOnlyUsers", "").split()
+    if (user in only if only else kills) and user not in login.get("KillExcludeUsers", "root").split():
+        yield (
+            PROBLEM,
+            "systemd ends your processes when you log out (KillUserProcesses), and jobs with them",
+            "`loginctl enable-linger`, then `systemd-run --user gputui serve`",
+        )
+    elif WSL:
+        yield (
+            NOTE,
+            "WSL may shut down when its last window closes",
+            "keep one open, or raise its idle timeout",
+        )
+    else:
+        yield OK, "logind is not set to end your processes at logout", None
+
+
+def _slurm(settings: Settings) -> Iterator[Finding]:
+    if settings.backend == SLURM:
+        missing = [
+            tool for tool in ("sbatch", "squeue", "scancel", "scontrol", "sinfo") if not shutil.which(tool)
+        ]
+        if missing:
+            yield (
+                PROBLEM,
+                f"not on PATH: {', '.join(missing)}",
+                "run gputui on a login node, or load Slurm's module",
+            )
+        else:
+            yield OK, "its commands are on PATH", None

@@ -1,0 +1,87 @@
+"""gpus, gpus disable and gpus enable."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from typing import Any
+
+from gputui.cli.parsing import Parser, define_json
+from gputui.cli.printing import notice, print_json, print_table
+from gputui.client.connection import Client
+from gputui.core.errors import InputError, unknown
+from gputui.core.options import parse_devices
+from gputui.core.units import format_size
+from gputui.output.text import printable
+from gputui.system.home import Home
+
+FIELDS = (
+    *("index", "id", "uuid", "name", "memory_total", "memory_used", "memory_reserved", "utilization"),
+    *("temperature", "power", "jobs", "processes", "enabled", "error"),
+)
+ACTIONS = ("disable", "enable")
+
+
+def define_gpus(parser: Parser) -> None:
+    parser.add_argument("action", nargs="?", metavar="disable|enable", help="a disabled GPU gets no new job")
+    parser.add_argument("devices", nargs="*", metavar="N", help="indices or UUIDs")
+    define_json(parser)
+
+
+def gpus(home: Home, arguments: Namespace) -> None:
+    client = Client(home)
+    if arguments.action:
+        if arguments.action not in ACTIONS:
+            raise unknown("action", arguments.action, ACTIONS)
+        if not arguments.devices:
+            raise InputError(f"say which GPU, as in: gputui gpus {arguments.action} 0")
+        names = parse_devices(arguments.devices)
+        changed = client.command("enable", names=names, enabled=arguments.action == "enable")
+        notice(f"{arguments.action}d GPU {', '.join(changed)}")
+        if not arguments.json:
+            return
+    overview = client.ask("overview", fresh=True)
+    stale = overview["stale"] and "the driver does not answer, so these readings are stale"
+    for trouble in filter(None, (overview["trouble"] or stale, *overview["troubles"])):
+        notice(trouble)
+    if arguments.json:
+        extra = {"simulated": overview["simulated"], "stale": overview["stale"]}
+        print_json([{**{key: gpu[key] for key in FIELDS}, **extra} for gpu in overview["gpus"]])
+        return
+    if overview["gpus"]:
+        headings = ("GPU", "NAME", "UTIL", "MEMORY", "RESERVED", "TEMP", "POWER", "JOBS", "OTHERS", "NOTE")
+        print_table(headings, [_row(gpu) for gpu in overview["gpus"]], headings[2:7])
+    if nodes := overview.get("nodes"):
+        rows = [(node["name"], node["state"], f"{node['gpus_used']}/{node['gpus']}") for node in nodes]
+        print_table(("NODE", "STATE", "GPUS TAKEN"), [[printable(text) for text in row] for row in rows])
+    elif not overview["gpus"] and not overview["trouble"]:
+        notice("this machine has no NVIDIA GPU; jobs run on its CPUs")
+
+
+def _row(gpu: dict[str, Any]) -> tuple[str, ...]:
+    def figure(key: str, unit: str) -> str:
+        return "" if gpu[key] is None else f"{gpu[key]:.0f}{unit}"
+
+    others = [
+        " ".join(
+            filter(
+                None, (p["user"], p["name"] or f"pid {p['pid']}", p["memory"] and format_size(p["memory"]))
+            )
+        )
+        for p in gpu["processes"]
+        if p["job"] is None
+    ]
+    throttle = gpu["throttle"] and f"throttled: {gpu['throttle']}"
+    return (
+        gpu["id"],
+        printable(gpu["name"] or "?"),
+        figure("utilization", "%"),
+        f"{format_size(gpu['memory_used'] or 0)}/{format_size(gpu['memory_total'])}"
+        if gpu["memory_total"]
+        else "",
+        format_size(gpu["memory_reserved"]) if gpu["memory_reserved"] else "",
+        figure("temperature", "C"),
+        figure("power", "W"),
+        ",".join(map(str, gpu["jobs"])),
+        printable(", ".join(others)),
+        "; ".join(text.removeprefix("is ") for text in (gpu["error"], gpu["off"], throttle) if text),
+    )

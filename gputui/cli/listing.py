@@ -1,0 +1,127 @@
+"""ls and show."""
+
+from __future__ import annotations
+
+import time
+from argparse import Namespace
+
+from gputui.cli.parsing import Parser, define_jobs, define_json, given_jobs
+from gputui.cli.printing import notice, print_json, print_table
+from gputui.client.ranking import headline_metric, split_metric
+from gputui.client.reading import Reader
+from gputui.core.units import format_duration, plural
+from gputui.display import jobs as words
+from gputui.output.text import printable
+from gputui.store.records import Record, read_attempts, read_dependencies
+from gputui.store.selection import Selection
+from gputui.system.home import Home
+
+FIELDS = (
+    *("id", "name", "state", "command", "cwd", "priority", "gpus", "gpu_memory", "devices", "attempt"),
+    *("exit_code", "signal", "reason", "submitted_at", "started_at", "ended_at", "log", "sweep", "params"),
+    *("progress", "eta", "metrics", "peak_gpu_memory", "peak_ram", "cpu_time", "warning", "stderr_log"),
+    *("backend", "slurm_id", "node"),
+)
+_ATTEMPT_FIELDS = (
+    *("attempt", "state", "started_at", "ended_at", "devices", "exit_code", "signal", "reason", "log"),
+    *("stderr_log", "metrics", "peak_gpu_memory"),
+)
+
+
+def as_public(job: Record) -> Record:
+    return {key: job[key] for key in FIELDS}
+
+
+def open_reader(home: Home, start: bool = True) -> Reader:
+    reader = Reader(home, start)
+    for trouble in reader.troubles:
+        notice(trouble)
+    return reader
+
+
+def define_ls(parser: Parser) -> None:
+    define_jobs(parser)
+
+
+def ls(home: Home, arguments: Namespace) -> None:
+    print_jobs(home, given_jobs(arguments, required=False), arguments.json)
+
+
+def print_jobs(home: Home, selection: Selection, as_json: bool) -> None:
+    with open_reader(home) as reader:
+        jobs = reader.jobs(reader.ids(selection))
+    if as_json:
+        print_json([as_public(job) for job in jobs])
+        return
+    headings = ("ID", "STATE", "NAME", "GPU", "PRI", "TIME", "DONE", "ETA", "METRIC", "NOTE")
+    now = time.time()
+    print_table(headings, [_row(job, now) for job in jobs], right=("ID", "PRI", "TIME", "DONE", "ETA"))
+    if not jobs:
+        notice(
+            "no job matches" if selection else "the queue is empty; try `gputui add COMMAND` or `gputui demo`"
+        )
+
+
+def _row(job: Record, now: float) -> tuple[str, ...]:
+    ran = words.seconds_run(job, now)
+    metric = split_metric(job["metric"])[0] if job["metric"] else headline_metric(list(job["metrics"]))
+    return (
+        str(job["id"]),
+        job["state"],
+        words.label(job),
+        words.place(job),
+        str(job["priority"] or ""),
+        "" if ran is None else format_duration(ran),
+        "" if job["progress"] is None else f"{int(job['progress'] * 100)}%",
+        "" if job["eta"] is None else format_duration(job["eta"]),
+        printable(words.pairs({str(metric): job["metrics"][metric]})) if metric in job["metrics"] else "",
+        words.note(job),
+    )
+
+
+def print_dry_run(jobs: list[Record], as_json: bool) -> None:
+    if as_json:
+        print_json(
+            [
+                {**as_public(job), "id": None, "log": None, "stderr_log": None, "submitted_at": None}
+                for job in jobs
+            ]
+        )
+        return
+    for job in jobs:
+        remark = ", ".join(filter(None, (job["name"], words.asked_gpus(job))))
+        print(printable(f"{words.command_line(job)}  # {remark}"))
+    notice(f"a dry run: {plural(len(jobs), 'job')} would be queued")
+
+
+def define_show(parser: Parser) -> None:
+    parser.add_argument("job", metavar="ID", help="an id, or a name, which means the newest such job")
+    define_json(parser)
+
+
+def show(home: Home, arguments: Namespace) -> None:
+    with open_reader(home) as reader:
+        job = reader.job(arguments.job)
+        attempts, dependencies = (
+            read_attempts(reader.database, job),
+            read_dependencies(reader.database, job["id"]),
+        )
+    if arguments.json:
+        options = job["options"]
+        print_json(
+            {
+                **as_public(job),
+                **{
+                    key: options.get(key)
+                    for key in ("on", "jobs_per_gpu", "cpus", "ram", "timeout", "retries")
+                },
+                "after": sorted({job for gate in dependencies if gate["success"] for job in gate["jobs"]}),
+                "after_any": sorted(
+                    {job for gate in dependencies if not gate["success"] for job in gate["jobs"]}
+                ),
+                "attempts": [{key: attempt[key] for key in _ATTEMPT_FIELDS} for attempt in attempts],
+            }
+        )
+        return
+    for heading, text in [("id", str(job["id"])), *words.details(job, attempts, dependencies)]:
+        print(f"{heading:<10} {text}")

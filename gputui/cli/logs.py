@@ -1,0 +1,160 @@
+"""logs."""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import Namespace
+
+from gputui.cli.listing import open_reader
+from gputui.cli.parsing import Parser, define_jobs, given_jobs
+from gputui.cli.printing import notice, print_json
+from gputui.client.reading import Reader
+from gputui.client.waiting import Subscription
+from gputui.core.errors import InputError, QueueError
+from gputui.core.states import ENDED
+from gputui.core.units import parse_integer, plural
+from gputui.display.jobs import label
+from gputui.store.records import Record, read_attempts, read_records
+from gputui.system.home import Home
+
+CHUNK = 1 << 20
+
+
+def define_logs(parser: Parser) -> None:
+    parser.add_argument(
+        "-f", "--follow", action="store_true", help="go on until the jobs end, through retries"
+    )
+    parser.add_argument("-n", "--lines", metavar="N", help="only the last N lines")
+    parser.add_argument("--attempt", metavar="N", help="an earlier attempt (default: the latest)")
+    parser.add_argument("--stderr", action="store_true", help="the stderr log of a job with --split-stderr")
+    define_jobs(parser)
+
+
+class _Output:
+    """As tail does, it names the job whenever the output passes from one to another."""
+
+    def __init__(self, several: bool) -> None:
+        self._several = several
+        self._last: int | None = None
+
+    def write(self, job: Record, data: bytes) -> None:
+        if self._several and job["id"] != self._last:
+            print("\n" * (self._last is not None) + f"==> {job['id']} {label(job)} <==", flush=True)
+            self._last = job["id"]
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+
+
+class _Tail:
+    def __init__(self, job: Record, attempt: Record | None, lines: int | None, stderr: bool) -> None:
+        self.job, self._lines, self._key = job, lines, "stderr_log" if stderr else "log"
+        self.attempt = (attempt or job)["attempt"]
+        self.path = (attempt or job)[self._key]
+        self._offset: int | None = None
+
+    def move_to(self, attempt: Record) -> None:
+        self.attempt, self.path, self._offset, self._lines = attempt["attempt"], attempt[self._key], 0, None
+
+    def copy(self, output: _Output | list[bytes]) -> bool:
+        """What is new. False if there is no such file."""
+        try:
+            fd = os.open(self.path, os.O_RDONLY)
+        except FileNotFoundError:
+            self._offset = 0
+            return False
+        try:
+            size = os.fstat(fd).st_size
+            if self._offset is None:
+                self._offset = 0 if self._lines is None else _start_of_last(fd, size, self._lines)
+            elif self._offset > size:
+                self._offset = 0
+            while self._offset < size and (data := os.pread(fd, CHUNK, self._offset)):
+                self._offset += len(data)
+                if isinstance(output, list):
+                    output.append(data)
+                else:
+                    output.write(self.job, data)
+        finally:
+            os.close(fd)
+        return True
+
+
+def _start_of_last(fd: int, size: int, lines: int) -> int:
+    end = size - 1  # a final newline starts no line
+    while lines and end > 0:
+        start = max(0, end - CHUNK)
+        data = os.pread(fd, end - start, start)
+        at = len(data)
+        while (at := data.rfind(b"\n", 0, at)) >= 0:
+            lines -= 1
+            if not lines:
+                return start + at + 1
+        end = start
+    return 0 if lines else size
+
+
+def logs(home: Home, arguments: Namespace) -> None:
+    lines = None if arguments.lines is None else parse_integer(arguments.lines, 0)
+    number = None if arguments.attempt is None else parse_integer(arguments.attempt, 1)
+    if arguments.follow and arguments.json:
+        raise InputError("--json cannot follow a log")
+    with open_reader(home) as reader:
+        tails = []
+        for job in read_records(reader.database, reader.ids(given_jobs(arguments, required=True))):
+            if arguments.stderr and not job["stderr_log"]:
+                raise InputError(f"job {job['id']} has one log for both streams; see --split-stderr")
+            attempts = read_attempts(reader.database, job)
+            chosen = [attempt for attempt in attempts if number in (None, attempt["attempt"])]
+            if arguments.follow and job["state"] not in ENDED and number in (None, job["attempt"]):
+                tails.append(_Tail(job, None, lines, arguments.stderr))
+            elif chosen:
+                tails.append(_Tail(job, chosen[-1], lines, arguments.stderr))
+            elif number in (None, job["attempt"]):
+                notice(f"job {job['id']} has not started ({job['state']})")
+            else:
+                raise InputError(f"job {job['id']} has had {plural(len(attempts), 'attempt')}")
+        missing = _print_as_json(tails) if arguments.json else _print(reader, tails, arguments.follow, number)
+    if missing:
+        raise QueueError(f"the log of job {missing[0].job['id']} has been deleted ({missing[0].path})")
+
+
+def _print_as_json(tails: list[_Tail]) -> list[_Tail]:
+    entries, missing = [], []
+    for tail in tails:
+        pieces: list[bytes] = []
+        if not tail.copy(pieces):
+            missing.append(tail)
+        text = b"".join(pieces).decode(errors="replace")
+        entries.append({"id": tail.job["id"], "attempt": tail.attempt, "log": tail.path, "output": text})
+    print_json(entries)
+    return missing
+
+
+def _print(reader: Reader, tails: list[_Tail], follow: bool, only_attempt: int | None) -> list[_Tail]:
+    output = _Output(len(tails) > 1)
+    # A job that has only just been launched may not have its log yet.
+    missing = [tail for tail in tails if not tail.copy(output) and tail.job["state"] in ENDED]
+    live = {tail.job["id"]: tail for tail in tails if follow and tail.job["state"] not in ENDED}
+    subscription = Subscription(reader.home, each=True)
+    subscription.add(live)
+    started: set[int] = set()
+    while live:
+        begun, ended = subscription.news(0.1)
+        started.update(begun, ended)
+        for job in read_records(reader.database, [*begun, *ended]):
+            tail = live[job["id"]]
+            for attempt in read_attempts(reader.database, job):
+                if attempt["attempt"] == tail.attempt:
+                    tail.path = attempt["stderr_log" if tail.path.endswith(".err") else "log"]
+                elif attempt["attempt"] > tail.attempt and only_attempt is None:
+                    tail.copy(output)
+                    notice(f"job {job['id']}, attempt {attempt['attempt']}:")
+                    tail.move_to(attempt)
+        for job_id in started:
+            live[job_id].copy(output)
+        for job_id in ended:
+            del live[job_id]
+            started.remove(job_id)
+    subscription.close()
+    return missing

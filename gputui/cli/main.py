@@ -1,0 +1,81 @@
+"""Finds the verb, runs it, and turns errors into messages and exit statuses."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from gputui import __version__
+from gputui.cli.printing import notice
+from gputui.cli.verbs import VERBS, general_help
+from gputui.core.errors import InputError, QueueError, unknown
+from gputui.system.home import Home
+
+
+def main(words: list[str]) -> int:
+    simulate = None
+    while words and words[0].startswith("-"):
+        flag, equals, value = words.pop(0).partition("=")
+        if flag in ("-h", "--help"):
+            words = ["help", *words]
+        elif flag in ("-V", "--version"):
+            print(f"gputui {__version__}")
+            return 0
+        elif flag != "--simulate":
+            raise unknown("option", flag, ("--simulate", "--version", "--help"))
+        elif not (simulate := value if equals or not words else words.pop(0)):
+            raise InputError("--simulate needs a value, such as 4x24G")
+    if words == ["help"]:
+        print(general_help())
+        return 0
+    if words and words[0] == "help":
+        words = [words[1], "--help"]
+    home = Home.locate(simulate)
+    if not words:
+        from gputui.cli.screen import open_screen
+
+        return open_screen(home)
+    verb, *rest = words
+    if verb not in VERBS:
+        raise _meant(verb) if verb in _SYNONYMS else unknown("verb", verb, VERBS)
+    if verb == "add" and rest and (rest[0] == "--" or not rest[0].startswith("-")):
+        from gputui.cli.submitting import add_command
+
+        return add_command(home, rest, {})  # without argparse, which would take a third of the time
+    from gputui.cli.parsing import parse, verb_module
+
+    status: int | None = getattr(verb_module(verb), verb)(home, parse(verb, rest))
+    return status or 0
+
+
+_SYNONYMS = {"list": "ls", "ps": "ls", "queue": "ls", "kill": "cancel", "remove": "rm", "restart": "requeue"}
+
+
+def _meant(verb: str) -> InputError:
+    return InputError(f"unknown verb {verb!r}; did you mean {_SYNONYMS[verb]!r}?")
+
+
+def run() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if stream:
+            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status = main(sys.argv[1:])
+        if sys.stdout:
+            sys.stdout.flush()
+    except InputError as error:
+        notice(str(error))
+        status = 2
+    except QueueError as error:
+        notice(str(error))
+        status = 3
+    except KeyboardInterrupt:
+        status = 130
+    except BrokenPipeError:
+        status = 141
+    except OSError as error:
+        notice(
+            ": ".join(filter(None, (error.filename and str(error.filename), error.strerror or str(error))))
+        )
+        status = 3
+    os._exit(status)  # skips a slow teardown, and waits for no thread that hangs in the driver

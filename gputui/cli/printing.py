@@ -1,0 +1,90 @@
+"""Results go to standard output and notices to standard error. Pipes get no colour."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection, Sequence
+    from typing import Any
+
+_COLOURS = {"running": "36", "succeeded": "32", "failed": "31", "timeout": "31", "lost": "35", "held": "33"}
+
+
+def notice(text: str) -> None:
+    from gputui.output.text import printable
+
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError:
+        pass
+    try:
+        print(f"gputui: {printable(text)}", file=sys.stderr, flush=True)
+    except OSError:
+        pass
+
+
+def print_json(value: object) -> None:
+    import json
+
+    try:
+        print(json.dumps(value, allow_nan=False))
+    except ValueError:
+        print(json.dumps(_finite(value)))
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and value - value != 0 else value
+
+
+def in_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def cells(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from unicodedata import category, east_asian_width
+
+    return sum(
+        0 if category(char) in ("Mn", "Me", "Cf") else 1 + (east_asian_width(char) in "WF") for char in text
+    )
+
+
+def cut(text: str, width: int) -> str:
+    if cells(text) <= width:
+        return text
+    text = text[:width]
+    while text and cells(text) > width - 2:
+        text = text[:-1]
+    return text + ".."
+
+
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], right: Collection[str] = ()) -> None:
+    """Empty columns are left out. On a terminal, the widest columns are cut so that each row is one line."""
+    used = [index for index in range(len(headings)) if any(row[index] for row in rows)] or range(
+        len(headings)
+    )
+    widths = {index: max(cells(row[index]) for row in (headings, *rows)) for index in used}
+    if sys.stdout.isatty():
+        room = (os.get_terminal_size().columns or 80) - 2 * (len(widths) - 1)
+        while sum(widths.values()) > room and max(widths.values()) > 12:
+            widths[max(widths, key=widths.__getitem__)] -= 1
+    colour, terminal = in_colour(), sys.stdout.isatty()
+    for row in (headings, *rows):
+        line = []
+        for index, width in widths.items():
+            text = cut(row[index], width) if terminal else row[index]
+            padding = " " * (min(width, 60) - cells(text) if not terminal else width - cells(text))
+            if colour and (row is headings or (headings[index] == "STATE" and text in _COLOURS)):
+                text = f"\x1b[{'1' if row is headings else _COLOURS[text]}m{text}\x1b[0m"
+            line.append(padding + text if headings[index] in right else text + padding)
+        print("  ".join(line).rstrip())

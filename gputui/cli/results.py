@@ -1,0 +1,86 @@
+"""results."""
+
+from __future__ import annotations
+
+import csv
+import re
+import sys
+from argparse import Namespace
+
+from gputui.cli.listing import as_public, open_reader
+from gputui.cli.parsing import Parser, define_json
+from gputui.cli.printing import notice, print_json, print_table
+from gputui.client.ranking import Leaderboard, rank
+from gputui.core.errors import InputError
+from gputui.core.options import parse_option
+from gputui.core.units import format_number
+from gputui.display.jobs import label
+from gputui.output.text import printable
+from gputui.store.summary import read_sweeps
+from gputui.system.home import Home
+
+
+def define_results(parser: Parser) -> None:
+    parser.add_argument("sweep", nargs="?", metavar="SWEEP", help="default: the newest")
+    parser.add_argument("--csv", action="store_true", help="print CSV")
+    parser.add_argument("--metric", metavar="NAME[:min|:max]", help="rank by this instead")
+    define_json(parser)
+
+
+def results(home: Home, arguments: Namespace) -> None:
+    if arguments.csv and arguments.json:
+        raise InputError("choose --csv or --json")
+    metric = arguments.metric and str(parse_option("metric", arguments.metric))
+    with open_reader(home) as reader:
+        name = arguments.sweep
+        if name is None:
+            if not (sweeps := read_sweeps(reader.database)):
+                raise InputError("there is no sweep in the queue")
+            name = sweeps[-1]["name"]
+        jobs = reader.jobs(reader.ids({"sweep": name}))
+    board = rank(jobs, metric or jobs[0]["metric"])
+    if board.metric and not any(board.metric in job["metrics"] for job in jobs):
+        notice(f"no job has reported {board.metric} yet")
+    if arguments.json:
+        print_json([as_public(job) for job in board.jobs])
+    elif arguments.csv:
+        _print_csv(board)
+    else:
+        print_leaderboard(board)
+
+
+def print_leaderboard(board: Leaderboard, most: int | None = None) -> None:
+    metrics = [printable(name) for name in board.metrics]
+    rows = [
+        (
+            str(job["id"]),
+            job["state"],
+            "" if board.parameters else label(job),
+            *(printable(job["params"].get(name, "")) for name in board.parameters),
+            *(
+                format_number(job["metrics"][name]) if name in job["metrics"] else ""
+                for name in board.metrics
+            ),
+        )
+        for job in board.jobs[:most]
+    ]
+    print_table(("ID", "STATE", "NAME", *map(printable, board.parameters), *metrics), rows, ("ID", *metrics))
+
+
+def _print_csv(board: Leaderboard) -> None:
+    parameters = list(dict.fromkeys(name for job in board.jobs for name in job["params"]))
+    headings = ["id", "name", "state"]
+    for kind, names in (("param", parameters), ("metric", board.metrics)):
+        headings += [f"{kind}.{name}" if name in headings else name for name in names]
+    writer = csv.writer(sys.stdout)
+    writer.writerow(map(_as_text, headings))
+    for job in board.jobs:
+        texts = (job["name"] or "", job["state"], *(job["params"].get(name, "") for name in parameters))
+        figures = (repr(job["metrics"][name]) if name in job["metrics"] else "" for name in board.metrics)
+        writer.writerow([job["id"], *map(_as_text, (*texts, *figures))])
+
+
+def _as_text(cell: str) -> str:
+    """A leading quote keeps a spreadsheet from running it as a formula. Numbers stay numbers."""
+    risky = cell[:1] in ("\t", "\r", "\n") or cell.lstrip()[:1] in ("=", "+", "-", "@")
+    return f"'{cell}" if risky and not re.fullmatch(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", cell) else cell

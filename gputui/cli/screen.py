@@ -1,0 +1,47 @@
+"""The screen, and the demo."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from argparse import Namespace
+
+    from gputui.cli.parsing import Parser
+    from gputui.system.home import Home
+
+
+def has_terminal() -> bool:
+    return os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb"
+
+
+def open_screen(home: Home) -> int:
+    if not has_terminal():
+        from gputui.cli.listing import print_jobs
+
+        print_jobs(home, {}, as_json=False)
+        return 0
+    from gputui.ui.session import run_screen
+
+    return run_screen(home)
+
+
+def define_demo(parser: Parser) -> None:
+    """It takes no arguments."""
+
+
+def demo(_: Home, arguments: Namespace) -> int:
+    from gputui.demo.stage import Stage
+
+    with Stage() as stage:
+        if has_terminal():
+            from gputui.ui.session import run_screen
+
+            return run_screen(stage.home, opening=stage.submit, closing=stage.clear)
+        from gputui.cli.parsing import parse
+        from gputui.cli.printing import notice
+        from gputui.cli.running import run
+
+        notice("there is no terminal for the screen, so this runs the demo's jobs, on simulated GPUs")
+        return 130 if run(stage.home, parse("run", [stage.job_file])) == 130 else 0

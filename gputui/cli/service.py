@@ -1,0 +1,101 @@
+"""status, stop, serve, pause and resume."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+from argparse import Namespace
+
+from gputui.cli.listing import open_reader
+from gputui.cli.parsing import Parser, define_json
+from gputui.cli.printing import notice, print_json
+from gputui.client.connection import Client, connect, stop_scheduler
+from gputui.core.errors import QueueError
+from gputui.core.units import format_duration, format_size
+from gputui.display.jobs import count_states
+from gputui.output.text import printable
+from gputui.store.summary import read_disk_usage, read_meta
+from gputui.system.home import Home
+
+define_status = define_stop = define_pause = define_resume = define_json
+
+
+def status(home: Home, arguments: Namespace) -> None:
+    with open_reader(home, start=False) as reader:
+        counts, scheduler = reader.counts(), reader.status
+        paused, disk = read_meta(reader.database, "paused", False), read_disk_usage(reader.database) / 2**20
+    drain = scheduler and scheduler["drain"]
+    if arguments.json:
+        pid = scheduler and scheduler["pid"]
+        print_json(
+            {
+                "scheduler_pid": pid,
+                "paused": paused,
+                "counts": counts,
+                "eta": drain,
+                "disk": disk,
+                "home": home.folder,
+            }
+        )
+        return
+    where = {"background": "in the background", "terminal": "as `gputui serve`", "screen": "in a screen"}
+    idle = "not running; " + (
+        "any other verb starts it" if counts["queued"] or counts["running"] else "not needed"
+    )
+    print("scheduler ", f"pid {scheduler['pid']}, {where[scheduler['host']]}" if scheduler else idle)
+    print("queue     ", ("paused; " if paused else "") + (count_states(counts) or "empty"))
+    if drain:
+        print("drains in ", f"about {format_duration(drain)}")
+    if home.simulate:
+        print("GPUs      ", f"simulated, {home.simulate}")
+    size = format_size(disk) if disk >= 1 else f"{disk * 1024:.0f}K"
+    print("disk      ", f"{size} in {printable(home.folder)}; `gputui rm --older-than 30d` clears old jobs")
+
+
+def stop(home: Home, arguments: Namespace) -> None:
+    stopped = stop_scheduler(home)
+    notice("stopped the scheduler; running jobs carry on" if stopped else "no scheduler is running")
+    if arguments.json:
+        print_json({"scheduler_pid": stopped and stopped["pid"]})
+
+
+def _set_paused(home: Home, arguments: Namespace, paused: bool) -> None:
+    Client(home).command("pause", paused=paused)
+    notice("paused: running jobs carry on, and none starts" if paused else "resumed")
+    if arguments.json:
+        print_json({"paused": paused})
+
+
+def pause(home: Home, arguments: Namespace) -> None:
+    _set_paused(home, arguments, True)
+
+
+def resume(home: Home, arguments: Namespace) -> None:
+    _set_paused(home, arguments, False)
+
+
+def define_serve(parser: Parser) -> None:
+    """It takes no arguments."""
+
+
+def serve(home: Home, arguments: Namespace) -> None:
+    from gputui.scheduler.hosting import TERMINAL, Scheduler, leave_on_signals
+    from gputui.settings import load_settings
+
+    load_settings(home)
+    deadline = time.monotonic() + 30
+    while (lock := home.try_lock()) is None:
+        if time.monotonic() > deadline:
+            raise QueueError("another scheduler holds the queue, and does not answer")
+        if not stop_scheduler(home, give_way=True):
+            time.sleep(0.01)
+    sys.setswitchinterval(0.001)
+    scheduler = Scheduler(home, lock, TERMINAL)
+    leave_on_signals(scheduler)
+    scheduler.run(
+        on_ready=lambda: notice(f"serving {home.folder} (pid {os.getpid()}); Ctrl-C leaves jobs running")
+    )
+    if scheduler.left_for == signal.SIGHUP:  # a dropped terminal must not stop the queue
+        connect(home).close()

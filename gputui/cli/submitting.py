@@ -1,0 +1,97 @@
+"""add and submit."""
+
+from __future__ import annotations
+
+import os
+
+from gputui.cli.printing import notice
+from gputui.client.connection import Client, current_folder
+from gputui.core.errors import InputError
+from gputui.core.options import parse_command
+from gputui.core.units import parse_integer
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+    from typing import Any
+
+    from gputui.cli.parsing import Parser
+    from gputui.core.plan import Plan
+    from gputui.system.home import Home
+
+
+def _define_common(parser: Parser) -> None:
+    from gputui.cli.parsing import define_json, define_options
+
+    parser.add_argument("--dry-run", action="store_true", help="list the jobs, and queue nothing")
+    define_json(parser)
+    define_options(parser)
+
+
+def define_add(parser: Parser) -> None:
+    parser.usage = "gputui add [OPTIONS] [--] COMMAND..."
+    explanation = "one word is a bash command line; several are the exact arguments"
+    parser.add_argument("command", nargs="...", metavar="COMMAND", help=explanation)
+    _define_common(parser)
+
+
+def add(home: Home, arguments: Namespace) -> int:
+    from gputui.cli.parsing import given_options
+
+    return add_command(home, arguments.command, given_options(arguments), arguments.dry_run, arguments.json)
+
+
+def add_command(
+    home: Home, words: list[str], options: dict[str, Any], dry_run: bool = False, as_json: bool = False
+) -> int:
+    from gputui.jobfiles import plan_commands
+
+    words = words[1:] if words[:1] == ["--"] else words
+    if not words:
+        raise InputError("say what to run, as in: gputui add python train.py")
+    command = parse_command(words[0] if len(words) == 1 else words)
+    return _queue(home, plan_commands([command], options, current_folder()), dry_run, as_json)
+
+
+def define_files(parser: Parser) -> None:
+    parser.usage = f"{parser.prog} [OPTIONS] FILE..."
+    formats = "a job file, command list, RunIt file, W&B sweep or sbatch script; - is standard input"
+    parser.add_argument("files", nargs="+", metavar="FILE", help=formats)
+    parser.add_argument("--max-workers", metavar="N", help="RunIt's name for --max-parallel")
+
+
+def define_submit(parser: Parser) -> None:
+    define_files(parser)
+    _define_common(parser)
+
+
+def plan_given_files(arguments: Namespace) -> Plan:
+    from gputui.cli.parsing import given_options
+    from gputui.jobfiles import plan_files
+
+    try:
+        workers = None if arguments.max_workers is None else parse_integer(arguments.max_workers, 1)
+    except InputError as error:
+        raise InputError(f"max_workers: {error}") from None
+    return plan_files(arguments.files, given_options(arguments), current_folder(), os.environ, workers)
+
+
+def submit(home: Home, arguments: Namespace) -> int:
+    return _queue(home, plan_given_files(arguments), arguments.dry_run, arguments.json)
+
+
+def _queue(home: Home, plan: Plan, dry_run: bool, as_json: bool) -> int:
+    answer = Client(home).submit(plan, dry_run)
+    for text in answer["notices"]:
+        notice(text)
+    if dry_run:
+        from gputui.cli.listing import print_dry_run
+
+        print_dry_run(answer["jobs"], as_json)
+    elif as_json:
+        from gputui.cli.listing import print_jobs
+
+        print_jobs(home, {"ids": list(answer["ids"])}, as_json=True)
+    else:
+        print("\n".join(map(str, answer["ids"])))
+    return 0

@@ -1,0 +1,84 @@
+"""Every verb: the module that has `VERB(home, arguments)` and `define_VERB(parser)`, and its help."""
+
+VERBS = {
+    "add": (
+        "submitting",
+        "queue a command, and print its id",
+        """gputui add python train.py --lr 1e-3
+gputui add --gpus 2 --timeout 8h --name big -- torchrun train.py
+gputui add --gpu-memory auto --matrix lr=1e-3,1e-4 --matrix seed=0..4 'python train.py {lr} {seed}'""",
+    ),
+    "submit": (
+        "submitting",
+        "queue job files, all or nothing, and print the ids",
+        """gputui submit jobs.yaml
+gputui submit --dry-run --count 20 wandb-sweep.yaml
+gputui submit --jobs-per-gpu 2 - < commands.txt""",
+    ),
+    "run": ("running", "submit files, and show their progress until they end", "gputui run jobs.yaml"),
+    "ls": ("listing", "list jobs", "gputui ls\ngputui ls --state failed --sweep train --json"),
+    "show": ("listing", "show one job in full", "gputui show 7\ngputui show train --json"),
+    "logs": ("logs", "print jobs' output", "gputui logs -f 7\ngputui logs -n 20 --attempt 1 7"),
+    "results": ("results", "a sweep's parameters and metrics, best first", "gputui results train --csv"),
+    "wait": (
+        "steering",
+        "wait until jobs have ended",
+        "gputui wait\ngputui wait --timeout 1h 3-9 && echo good",
+    ),
+    "cancel": ("steering", "end running or waiting jobs", "gputui cancel 7\ngputui cancel --sweep train"),
+    "requeue": ("steering", "run jobs again, keeping their earlier logs", "gputui requeue --state failed"),
+    "hold": ("steering", "keep queued jobs from starting", "gputui hold 3-9"),
+    "release": ("steering", "let held jobs start", "gputui release --all"),
+    "priority": (
+        "steering",
+        "set jobs' priority; higher runs first",
+        "gputui priority 5 7\ngputui priority -1 train",
+    ),
+    "edit": ("steering", "change the options of waiting jobs", "gputui edit --gpu-memory 12G --sweep train"),
+    "rm": ("steering", "remove ended jobs, with their logs", "gputui rm 7\ngputui rm --older-than 30d"),
+    "pause": ("service", "start no more jobs; running ones carry on", "gputui pause"),
+    "resume": ("service", "start jobs again", "gputui resume"),
+    "gpus": (
+        "gpus",
+        "the GPUs and who uses them; disable or enable one",
+        "gputui gpus\ngputui gpus disable 1",
+    ),
+    "status": (
+        "service",
+        "the scheduler, counts of jobs, and the disk that they take",
+        "gputui status --json",
+    ),
+    "stop": ("service", "end the scheduler, and leave jobs running", "gputui stop"),
+    "serve": ("service", "run the scheduler in the foreground, with no screen", "gputui serve"),
+    "doctor": ("doctor", "check the driver, the state folder, the terminal and logout", "gputui doctor"),
+    "demo": ("screen", "open the screen on a throw-away queue with simulated GPUs", "gputui demo"),
+    "completion": (
+        "completion",
+        "print a shell's completion script",
+        """eval "$(gputui completion bash)"    # in ~/.bashrc; likewise zsh, after compinit
+gputui completion fish > ~/.config/fish/completions/gputui.fish""",
+    ),
+}
+
+
+def general_help() -> str:
+    verbs = "\n".join(f"  {name:<11} {summary}" for name, (_, summary, _) in VERBS.items())
+    return f"""usage: gputui [--simulate 4x24G] [VERB ...]
+
+A job queue, GPU monitor and sweep leaderboard. With no verb, it opens the screen.
+
+verbs:
+{verbs}
+
+options:
+  --simulate NxSIZE  use a separate queue, on simulated GPUs
+  --version          print the version
+  -h, --help         this text; `gputui VERB --help` tells more
+
+examples:
+  gputui demo
+  gputui add python train.py
+  gputui submit jobs.yaml && gputui
+
+exit status: 0; 1 if a job waited for did not succeed; 2 for bad input;
+3 if gputui could not do it; 124 if `wait` ran out of time"""

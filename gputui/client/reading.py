@@ -1,0 +1,69 @@
+"""Reading the queue, with what only the scheduler knows filled in."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gputui.client.connection import Client, NotRunning
+from gputui.core.errors import InputError, QueueError
+from gputui.core.states import WAITING
+from gputui.store.database import Database, Outdated
+from gputui.store.records import Record, read_records
+from gputui.store.selection import Selection, select
+from gputui.store.summary import has_active, read_counts
+from gputui.system.home import Home
+
+
+class Reader:
+    """For one thread at a time. Making one first lets a scheduler pick up whatever happened without it."""
+
+    def __init__(self, home: Home, start: bool = True) -> None:
+        self.home = home
+        self.status: dict[str, Any] | None = None  # the scheduler's, if one runs
+        self.troubles: list[str] = []
+        try:
+            self.database = Database(home)
+        except Outdated:
+            if not start:
+                raise
+            Client(home).ask("status")
+            self.database = Database(home)
+        self._client = Client(home, start=start and has_active(self.database))
+        self.refresh()
+
+    def refresh(self) -> None:
+        try:
+            self.status = self._client.ask("refresh", patience=30)
+            self.troubles = self.status["troubles"] if self.status else []
+        except NotRunning:
+            self.status = None
+        except QueueError as error:  # what is stored can still be shown
+            self.status, self.troubles = None, [str(error)]
+
+    def __enter__(self) -> Reader:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.database.close()
+
+    def counts(self) -> dict[str, int]:
+        return read_counts(self.database)
+
+    def ids(self, selection: Selection) -> list[int]:
+        return select(self.database, selection)
+
+    def jobs(self, ids: list[int]) -> list[Record]:
+        jobs = read_records(self.database, ids)
+        waiting = [job["id"] for job in jobs if job["state"] in WAITING]
+        if waiting and self.status:
+            reasons = self._client.ask("explain", ids=waiting)
+            for job in jobs:
+                job["reason"] = reasons.get(job["id"], job["reason"])
+        return jobs
+
+    def job(self, word: str) -> Record:
+        """By id, or the newest of that name."""
+        jobs = self.jobs(self.ids({"words": [word]})[-1:])
+        if not jobs:
+            raise InputError(f"there is no job {word}")
+        return jobs[0]

@@ -1,0 +1,88 @@
+"""Hearing of jobs' starts and ends as they happen, across restarts of the scheduler."""
+
+from __future__ import annotations
+
+import select
+import threading
+import time
+from collections.abc import Iterable
+
+from gputui.client.connection import connect, unwrap
+from gputui.system import wire
+from gputui.system.home import Home
+
+
+class Subscription:
+    """One thread calls `news`; any may `add`. A job that has ended, or is gone, is told of at once."""
+
+    def __init__(self, home: Home, each: bool) -> None:
+        """Unless `each`, news comes only when all have ended."""
+        self._home, self._each = home, each
+        self._lock = threading.Lock()
+        self._channel: wire.Channel | None = None
+        self.pending: set[int] = set()
+
+    def add(self, ids: Iterable[int]) -> None:
+        with self._lock:
+            new = set(ids) - self.pending
+            self.pending |= new
+            if self._channel and new:
+                self._ask(self._channel, new)
+
+    def _ask(self, channel: wire.Channel, ids: set[int]) -> None:
+        channel.send((wire.PROTOCOL, "await", {"ids": list(ids), "each": self._each}, None))
+
+    def news(self, timeout: float | None = None) -> tuple[list[int], list[int]]:
+        """The jobs that have started and those that have ended; neither, if the time ran out."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        while True:
+            channel = self._channel or self._connect()
+            poll = select.poll()
+            poll.register(channel.fd, select.POLLIN)
+            left = None if deadline is None else max(0, deadline - time.monotonic())
+            if not poll.poll(None if left is None else min(left, 86400) * 1000):
+                if left is not None and left <= 86400:
+                    return [], []
+                continue
+            messages = channel.receive()
+            if messages is None:
+                self.close()
+            elif messages:
+                return self._digest(messages)
+
+    def _digest(self, messages: list[tuple[str, list[int], list[int]]]) -> tuple[list[int], list[int]]:
+        started, ended = [], []
+        for message in messages:
+            unwrap(message)
+            started += message[1]
+            ended += message[2]
+        with self._lock:
+            self.pending.difference_update(ended)
+        return started, ended
+
+    def _connect(self) -> wire.Channel:
+        channel = connect(self._home)
+        with self._lock:
+            self._channel = channel
+            self._ask(channel, self.pending)
+        return channel
+
+    def close(self) -> None:
+        with self._lock:
+            if self._channel:
+                self._channel.close()
+                self._channel = None
+
+
+def wait_for(home: Home, ids: Iterable[int], timeout: float | None) -> bool:
+    """False if the time ran out first. Callers with no time to spare should look in the database too."""
+    subscription = Subscription(home, each=False)
+    subscription.add(ids)
+    deadline = None if timeout is None else time.monotonic() + timeout
+    try:
+        while subscription.pending:
+            if not subscription.news(None if deadline is None else max(0, deadline - time.monotonic()))[1]:
+                return False
+        return True
+    finally:
+        subscription.close()

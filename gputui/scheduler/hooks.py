@@ -1,0 +1,78 @@
+"""The on_end and on_idle commands. They get job data in their environment, and nothing waits for them."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+import time
+from collections import deque
+from typing import Any
+
+from gputui.system.home import Home, open_private
+from gputui.system.loop import Loop
+from gputui.system.processes import BASH
+
+AT_ONCE = 4
+SLOW_AFTER = 2.0  # then it no longer holds up the next
+MOST_RUNNING = 64
+
+
+def job_variables(job: dict[str, Any]) -> dict[str, str]:
+    command = job["command"]
+    values = {
+        "JOB_ID": job["id"],
+        "JOB_NAME": job["name"],
+        "JOB_COMMAND": (command if isinstance(command, str) else shlex.join(command))[:4096],
+        "JOB_CWD": job["cwd"],
+        "JOB_DIR": job["folder"],
+        "JOB_LOG": job["log"],
+        "JOB_SWEEP": job["sweep"],
+        "JOB_STATE": job["state"],
+        "JOB_EXIT_CODE": job["exit_code"],
+        "JOB_SIGNAL": job["signal"],
+        "JOB_REASON": job["reason"],
+        "ATTEMPT": job["attempt"],
+        "GPUS": ",".join(job["devices"]),
+    }
+    return {
+        f"GPUTUI_{key}": "" if value is None else str(value).replace("\0", "")
+        for key, value in values.items()
+    }
+
+
+class Hooks:
+    def __init__(self, home: Home, loop: Loop) -> None:
+        self._home, self._loop = home, loop
+        self.waiting: deque[tuple[str, dict[str, str]]] = deque()
+        self._running: dict[subprocess.Popen[bytes], float] = {}
+
+    def run(self, command: str, variables: dict[str, str]) -> None:
+        self.waiting.append((command, variables))
+        self._loop.within(0, self._advance)
+
+    def _advance(self) -> None:
+        now = time.monotonic()
+        self._running = {hook: since for hook, since in self._running.items() if hook.poll() is None}
+        recent = sum(now - since < SLOW_AFTER for since in self._running.values())
+        for _ in range(min(len(self.waiting), AT_ONCE - recent, MOST_RUNNING - len(self._running))):
+            self._start(*self.waiting.popleft())
+        if self._running or self.waiting:
+            self._loop.within(0.02 if self.waiting else 2, self._advance)
+
+    def _start(self, command: str, variables: dict[str, str]) -> None:
+        try:
+            with open(open_private(f"{self._home.folder}/hooks.log", os.O_WRONLY | os.O_APPEND), "wb") as log:
+                hook = subprocess.Popen(
+                    [BASH, "-c", "--", command],
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    cwd=os.path.dirname(self._home.settings),
+                    env={**os.environ, **variables},
+                    start_new_session=True,
+                )
+        except (OSError, ValueError) as error:
+            self._home.log(f"cannot start a hook: {error}")
+        else:
+            self._running[hook] = time.monotonic()

@@ -1,0 +1,121 @@
+"""Running a scheduler for as long as one holds the lock: in the background, in `serve`, or in a screen."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+import time
+import traceback
+import warnings
+from collections.abc import Callable
+
+from gputui.core.errors import QueueError
+from gputui.scheduler.server import Server
+from gputui.scheduler.worker import Worker
+from gputui.system.home import Home, remove_file
+from gputui.system.loop import Loop
+
+BACKGROUND, TERMINAL, SCREEN = "background", "terminal", "screen"
+LINGER = 5.0  # so that a script's next command finds it running
+
+
+class Scheduler:
+    def __init__(self, home: Home, lock: int, host: str) -> None:
+        self._home, self._lock, self._host = home, lock, host
+        self._loop = Loop()
+        self._leaving = False
+        self.left_for: int | None = None
+        self._needed_at = time.monotonic()
+
+    def leave(self, signal_number: int | None = None) -> None:
+        """From any thread, or a signal handler. Jobs keep running."""
+        self._leaving, self.left_for = True, signal_number
+        self._loop.post(self._check_need)
+
+    def run(self, on_ready: Callable[[], object] = bool) -> None:
+        """Releases the lock, however it ends."""
+        worker = server = None
+        try:
+            gc.set_threshold(50_000, 20, 100)  # a queue is many long-lived objects and few cycles
+            worker = Worker(self._home, self._loop)
+            self._worker, self._server = worker, (server := Server(worker, self._host))
+            remove_file(self._home.stopped)
+            worker.start()
+            worker.settle()
+            on_ready()
+            self._loop.within(1, self._check_need)
+            while not self._leaving and not server.stopping:
+                self._loop.turn()
+                worker.settle()
+                server.speak()
+                if server.peers:
+                    self._needed_at = time.monotonic()
+        except QueueError as error:
+            self._home.log(str(error))
+            raise
+        except Exception as error:
+            self._home.log(traceback.format_exc())
+            what = error.strerror if isinstance(error, OSError) else type(error).__name__
+            raise QueueError(f"the scheduler failed ({what}); see {self._home.scheduler_log}") from None
+        finally:
+            try:
+                if server and self._holds_lock():
+                    server.close()
+                if worker:
+                    worker.close()
+            finally:
+                self._loop.close()
+                os.close(self._lock)
+                if server:
+                    server.hang_up()  # last, so that `stop` returns to a queue that is free
+
+    def _holds_lock(self) -> bool:
+        """False once the state folder has been deleted or replaced."""
+        try:
+            return os.path.samestat(os.fstat(self._lock), os.stat(self._home.lock))
+        except OSError:
+            return False
+
+    def _check_need(self) -> None:
+        now = time.monotonic()
+        if self._host != BACKGROUND or self._server.peers or self._worker.has_work():
+            self._needed_at = now
+        if now - self._needed_at >= LINGER or not self._holds_lock():
+            self._leaving = True
+        self._loop.within(1 if self._host == BACKGROUND else 5, self._check_need)
+
+
+def leave_on_signals(scheduler: Scheduler) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda received, _: scheduler.leave(received))
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+
+def _close_output() -> None:
+    with open(os.devnull, "wb") as nowhere:
+        for fd in (1, 2):
+            os.dup2(nowhere.fileno(), fd)
+
+
+def main() -> None:
+    """The background scheduler. Its starter reads standard output to its end: any text is an error."""
+    _, lock, folder, settings, simulate = sys.argv[1:]
+    if os.fork():
+        os._exit(0)
+    home = Home(folder, settings, simulate or None)
+    os.set_inheritable(int(lock), False)
+    sys.setswitchinterval(0.001)
+    warnings.simplefilter("ignore")
+    scheduler = Scheduler(home, int(lock), BACKGROUND)
+    leave_on_signals(scheduler)
+    try:
+        scheduler.run(on_ready=_close_output)
+    except QueueError as error:
+        try:
+            os.write(1, os.fsencode(str(error)))
+        except OSError:
+            pass
+    os._exit(0)  # not waiting for a thread that hangs in the driver

@@ -1,0 +1,203 @@
+"""Feeds readings of the GPUs to the state machine, and keeps each job's peaks and warnings."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from gputui.core.admission import Card
+from gputui.core.errors import InputError
+from gputui.core.jobs import Job, Outcome
+from gputui.core.machine import Machine
+from gputui.core.units import format_size
+from gputui.devices.accounting import Accountant, card_of, chosen
+from gputui.devices.model import Reading
+from gputui.devices.overview import describe
+from gputui.devices.sampler import Roots, Sampler, open_source
+from gputui.settings import Settings
+from gputui.store.summary import read_meta
+from gputui.store.writer import Writer
+from gputui.system.home import Home
+from gputui.system.processes import boot_id
+
+# Seconds between readings.
+MEASURING, WORKING, WATCHED, IDLE = 0.25, 1.0, 1.9, 60.0
+STALE_AFTER = 3.0  # past the time that a reading was due
+NO_ANSWER = "the NVIDIA driver does not answer"
+
+
+class Monitor:
+    def __init__(
+        self,
+        home: Home,
+        machine: Machine,
+        writer: Writer,
+        roots: Callable[[], Roots],
+        wake: Callable[[], None],
+    ) -> None:
+        self._home, self._machine, self._writer = home, machine, writer
+        self._roots, self._wake = roots, wake
+        self._settings = Settings()
+        self._sampler: Sampler | None = None
+        self._arrived = threading.Event()
+        self._reading = Reading(trouble=NO_ANSWER)
+        self._due = time.monotonic()
+        self._disabled: list[str] = read_meta(writer.database, "disabled", [])
+        self._boot = boot_id()
+        saved = read_meta(writer.database, "accountant", {})
+        self._accountant = Accountant(**saved["state"]) if saved.get("boot") == self._boot else Accountant()
+        self._saved_for: set[int] = set()
+        self._peaks: dict[int, list[int]] = {}  # GPU memory and RAM
+        self._warnings: dict[int, str] = {}
+        self.unsaved: set[int] = set()
+
+    def configure(self, settings: Settings) -> None:
+        renew = self._sampler is None or settings.simulate != self._settings.simulate
+        self._settings = settings
+        if renew:
+            self.close()
+            self._sampler = Sampler(lambda: open_source(self._home, settings), self._roots, self._on_reading)
+            self._sampler.first.wait(2)
+        self.take_reading()
+
+    def _on_reading(self) -> None:
+        self._arrived.set()
+        self._wake()
+
+    def close(self) -> None:
+        if self._sampler:
+            self._sampler.stop()
+
+    def resume(self, job_id: int, gpu_memory: int | None, ram: int | None) -> None:
+        """The peaks that an earlier scheduler saw."""
+        self._peaks[job_id] = [gpu_memory or 0, ram or 0]
+
+    def set_pace(self, watched: bool, now: float) -> None:
+        assert self._sampler
+        machine = self._machine
+        interval = WORKING if machine.pool.jobs or len(machine.line) else WATCHED if watched else IDLE
+        for job in machine.pool.jobs.values():
+            if job.spec.auto and job.family.peak is None and now - (job.started_at or 0) < 10:
+                interval = MEASURING
+        slower, self._sampler.interval = self._sampler.interval, interval
+        if interval < slower:
+            self.hurry()
+
+    def hurry(self) -> None:
+        assert self._sampler
+        self._due = min(self._due, time.monotonic())
+        self._sampler.hurry()
+
+    def freshen(self, seconds: float = WATCHED + 0.5) -> None:
+        """After an idle spell, wait a moment for a reading: no decision should rest on an old one."""
+        now = time.monotonic()
+        if now - self._reading.taken_at > seconds and now - self._due < 0.5:
+            self._arrived.clear()
+            self.hurry()
+            self._arrived.wait(0.5)
+            self.take_reading()
+
+    @property
+    def stale(self) -> bool:
+        return time.monotonic() > self._due + STALE_AFTER
+
+    def take_reading(self) -> None:
+        assert self._sampler
+        reading, running = self._sampler.latest or self._reading, self._machine.pool.jobs
+        if reading is not self._reading:
+            self._reading, self._due = reading, time.monotonic() + self._sampler.interval
+        seen = {
+            observation.id: observation
+            for observation in self._accountant.observe(reading, running, self._settings, self._disabled)
+        }
+        usable = [seen[device.id] for device in chosen(reading.devices, self._settings)]
+        self._machine.observe(usable, reading.trouble)
+        for job in running.values():
+            if reading.attempts.get(job.id) == job.attempt:
+                self._measure(job, max((gpu.used.get(job.id, 0) for gpu in usable), default=0))
+        if not self._accountant.pids_match and running.keys() - self._saved_for and not reading.simulated:
+            # Where pids say nothing, the next scheduler needs to know what was there before our jobs.
+            self._saved_for = set(running)
+            self._writer.set_meta("accountant", {"boot": self._boot, "state": vars(self._accountant)})
+
+    def _measure(self, job: Job, gpu_memory: int) -> None:
+        before = self._peaks.get(job.id, [0, 0])
+        peaks = [max(before[0], gpu_memory), max(before[1], self._reading.job_ram.get(job.id, 0))]
+        warning = self._warning(job, peaks[0])
+        if peaks != before or (warning and warning != self._warnings.get(job.id)):
+            self._peaks[job.id] = peaks
+            self.unsaved.add(job.id)
+            if warning:
+                self._warnings[job.id] = warning
+
+    def _warning(self, job: Job, peak: int) -> str | None:
+        strayed = [
+            device.id
+            for device in self._reading.devices
+            if device.id not in job.devices and any(p.job == job.id and p.compute for p in device.processes)
+        ]
+        if strayed:
+            return f"seen on GPU {','.join(strayed)}, which it was not given"
+        if job.need.memory and peak > job.need.memory:
+            return f"used {format_size(peak)}, more than the {format_size(job.need.memory)} that it booked"
+        return None
+
+    def save(self) -> None:
+        for job_id in self.unsaved:
+            gpu_memory, ram = self._peaks[job_id]
+            self._writer.set(job_id, peak_gpu_memory=gpu_memory or None, peak_ram=ram or None)
+            if job_id in self._warnings:
+                self._writer.set(job_id, warning=self._warnings[job_id])
+        self.unsaved.clear()
+
+    def complete(self, job: Job, outcome: Outcome) -> Outcome:
+        """The outcome with the peaks that were seen. The attempt is forgotten here."""
+        if job.id not in self._peaks:
+            return outcome
+        if job.id in self.unsaved:
+            self.save()
+        gpu_memory, ram = self._peaks.pop(job.id)
+        self._warnings.pop(job.id, None)
+        if job.devices and outcome.ended_at - (job.started_at or 0) > 0.5:
+            self.hurry()
+        return outcome._replace(
+            peak_gpu_memory=gpu_memory or None, peak_ram=max(ram, outcome.peak_ram or 0) or None
+        )
+
+    def cards(self) -> list[Card] | None:
+        if self._reading.trouble:
+            return None
+        return [card_of(device) for device in chosen(self._reading.devices, self._settings)]
+
+    def device_names(self, job: Job) -> list[str]:
+        if not self._settings.device_uuids and not any(":" in device.id for device in self._reading.devices):
+            return list(job.devices)
+        # With MIG on anywhere, CUDA's indices no longer follow the driver's.
+        uuids = {device.id: device.uuid for device in self._reading.devices}
+        return [uuids.get(device) or device for device in job.devices]
+
+    def set_enabled(self, names: list[str], enabled: bool) -> list[str]:
+        """By UUID, so that the choice follows the card if the indices change."""
+        devices = self._reading.devices
+        named = []
+        for name in names:
+            found = [device for device in devices if card_of(device).answers_to(name)]
+            if not found:
+                known = f"the GPUs are {', '.join(device.id for device in devices)}" if devices else None
+                raise InputError(
+                    f"there is no GPU {name}; {known or self._reading.trouble or 'there are none'}"
+                )
+            named += found
+        keys = {key for device in named for key in (device.id, device.uuid)}
+        self._disabled = [key for key in self._disabled if key not in keys]
+        if not enabled:
+            self._disabled += [device.uuid or device.id for device in named]
+        self._writer.set_meta("disabled", self._disabled)
+        self.take_reading()
+        return [device.id for device in named]
+
+    def overview(self) -> dict[str, Any]:
+        described = describe(self._reading, self._settings, self._disabled, self._machine.pool.gpus)
+        return {**described, "stale": self.stale}

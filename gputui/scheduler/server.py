@@ -1,0 +1,187 @@
+"""The scheduler's socket. No client is ever waited for: what one does not read stays in its buffer.
+
+A request is (protocol, verb, arguments, token). The reply is ("ok", answer), or ("input", message) or
+("queue", message) for the two kinds of error. It is sent once what it reports is on the disk.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from gputui.core.errors import InputError, QueueError
+from gputui.core.states import RUNNING
+from gputui.scheduler.requests import Requests
+from gputui.scheduler.worker import Worker
+from gputui.system import wire
+from gputui.system.home import remove_file, write_private
+
+HEARTBEAT = 2.5  # a screen hears from us this often at least, to learn that readings are stale
+
+
+@dataclass(eq=False)
+class Peer:
+    channel: wire.Channel
+    is_screen: bool = False
+    seen: int | None = None  # it waits for a version after this one
+    awaited: set[int] = field(default_factory=set)
+    each: bool = False  # tell it of each start and end, not only of the last end
+    started: list[int] = field(default_factory=list)
+    ended: list[int] = field(default_factory=list)
+
+
+class Server:
+    def __init__(self, worker: Worker, host: str) -> None:
+        self._worker, self._loop, self._host = worker, worker.loop, host
+        self._requests = Requests(worker, host)
+        self.peers: set[Peer] = set()
+        self.stopping = False
+        self._replies: list[tuple[Peer, tuple[str, Any], bool]] = []
+        remove_file(worker.home.socket)
+        self._listener = wire.listen(worker.home.socket)
+        self._listen()
+
+    def close(self) -> None:
+        remove_file(self._worker.home.socket)
+        self._listener.close()
+
+    def hang_up(self) -> None:
+        for peer in self.peers:
+            peer.channel.close()
+
+    def _listen(self) -> None:
+        self._loop.watch(self._listener.fileno(), self._accept)
+
+    def _accept(self) -> None:
+        try:
+            channel = wire.accept(self._listener)
+        except OSError:  # out of descriptors: clients wait in the backlog
+            self._loop.unwatch(self._listener.fileno())
+            self._loop.within(0.2, self._listen)
+            return
+        if channel:
+            peer = Peer(channel)
+            self.peers.add(peer)
+            self._loop.watch(channel.fd, partial(self._hear, peer))
+
+    def _hear(self, peer: Peer) -> None:
+        channel = peer.channel
+        if channel.unsent:
+            channel.flush()
+            self._loop.set_writing(channel.fd, bool(channel.unsent))
+        messages = channel.receive()
+        if messages is None:
+            self._loop.unwatch(channel.fd)
+            channel.close()
+            self.peers.remove(peer)
+            self._worker.watched = any(other.is_screen for other in self.peers)
+        for message in messages or ():
+            try:
+                self._handle(peer, *message)
+            except InputError as error:
+                self._replies.append((peer, ("input", str(error)), False))
+            except QueueError as error:
+                self._replies.append((peer, ("queue", str(error)), False))
+            except Exception as error:
+                # The next scheduler starts afresh from the database, which is whole.
+                log = self._worker.home.scheduler_log
+                self._send(peer, ("queue", f"the scheduler failed ({type(error).__name__}); see {log}"))
+                raise
+
+    def _handle(
+        self, peer: Peer, protocol: int, verb: str, arguments: dict[str, Any], token: str | None
+    ) -> None:
+        if verb == "stop":  # works across versions: it is how one gives way to the next
+            self._stop(peer, **arguments)
+        elif protocol != wire.PROTOCOL:
+            raise QueueError("the running scheduler is of another version; run `gputui stop`, then try again")
+        elif verb == "watch":
+            if not peer.is_screen:
+                self._worker.save_reports()
+            peer.is_screen = self._worker.watched = True
+            peer.seen = arguments["seen"]
+            self._loop.within(HEARTBEAT, self._beat)
+        elif verb == "await":
+            self._await(peer, **arguments)
+        else:
+            self._replies.append((peer, ("ok", self._requests.answer(verb, arguments, token)), bool(token)))
+
+    def _beat(self) -> None:
+        if self._worker.monitor.stale:
+            self._worker.changed()
+        if self._worker.watched:
+            self._loop.within(HEARTBEAT, self._beat)
+
+    def _stop(self, peer: Peer, give_way: bool = False) -> None:
+        """`give_way` is for a `serve` that wants to take over."""
+        status = self._requests.status()
+        if give_way and self._host != "background":
+            raise QueueError(f"a scheduler is running already, in a {self._host} (pid {status['pid']})")
+        if not give_way:
+            try:
+                write_private(self._worker.home.stopped, b"")
+            except OSError:
+                pass  # a full disk: an open screen will then start it again
+        self.stopping = True
+        self._replies.append((peer, ("ok", status), False))
+
+    def _await(self, peer: Peer, ids: list[int], each: bool) -> None:
+        """From now on it is sent ("news", started, ended). Asking again adds to the jobs."""
+        worker = self._worker
+        peer.each = each
+        for job_id in ids:
+            if worker.has_ended(job_id):
+                peer.ended.append(job_id)
+            else:
+                peer.awaited.add(job_id)
+                if each and worker.machine.jobs[job_id].state == RUNNING:
+                    peer.started.append(job_id)
+
+    def speak(self) -> None:
+        """After `Worker.settle`."""
+        if self._replies:
+            self._reply()
+        worker = self._worker
+        news, overview = worker.news, None
+        for peer in self.peers:
+            if not worker.unsaved and (peer.awaited or peer.ended):
+                self._tell_news(peer, news)
+            if peer.seen is not None and peer.seen != worker.version:
+                overview = overview or self._requests.overview()
+                peer.seen = None
+                self._send(peer, ("ok", overview))
+        if not worker.unsaved:
+            news.clear()
+
+    def _reply(self) -> None:
+        replies, self._replies = self._replies, []
+        failure = None
+        if any(changed for _, _, changed in replies):
+            if self._worker.unsaved:
+                failure = f"{self._worker.unsaved}. It is done, and will be recorded once there is room"
+            else:
+                try:
+                    self._worker.database.sync()
+                except QueueError as error:
+                    failure = f"{error}. It is done, but may not survive a power failure"
+        for peer, reply, changed in replies:
+            self._send(peer, ("queue", failure) if changed and failure else reply)
+
+    def _tell_news(self, peer: Peer, news: list[tuple[int, bool]]) -> None:
+        for job_id, started in news:
+            if job_id not in peer.awaited:
+                continue
+            if started:
+                peer.started.append(job_id)
+            elif self._worker.has_ended(job_id):  # it may have been requeued since
+                peer.awaited.remove(job_id)
+                peer.ended.append(job_id)
+        if (peer.started or peer.ended) and (peer.each or not peer.awaited):
+            self._send(peer, ("news", peer.started if peer.each else [], peer.ended))
+            peer.started, peer.ended = [], []
+
+    def _send(self, peer: Peer, message: tuple[Any, ...]) -> None:
+        if peer in self.peers:
+            peer.channel.send(message)
+            self._loop.set_writing(peer.channel.fd, bool(peer.channel.unsent))

@@ -1,0 +1,1 @@
+"""The queue in SQLite. The scheduler alone writes; anyone reads."""

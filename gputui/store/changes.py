@@ -1,0 +1,190 @@
+"""Adding, changing, reviving and removing jobs. Each runs inside `Writer.transaction()`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any
+
+from gputui.core.jobs import Family
+from gputui.core.states import HELD, QUEUED
+from gputui.store.database import IN_LIST, Database, Row, id_list, to_json, to_text
+from gputui.store.writer import ARCHIVE, FORGET_CURVES, FRESH_ATTEMPT, Writer
+
+if TYPE_CHECKING:
+    from gputui.core.plan import Plan
+
+
+def _digest(value: object) -> bytes:
+    return blake2b(ascii(value).encode(), digest_size=12).digest()
+
+
+def _environment_id(database: Database, variables: dict[str, str], umask: int) -> int:
+    digest = _digest((variables, umask))
+    found: int | None = database.value("SELECT id FROM environments WHERE digest = ?", digest)
+    sql = "INSERT INTO environments (digest, variables, umask) VALUES (?, ?, ?)"
+    return found or database.insert(sql, digest, to_json(variables), umask)
+
+
+def _spec_id(database: Database, environment: int, options: dict[str, Any]) -> int:
+    text = to_json({key: options[key] for key in sorted(options) if key not in ("priority", "hold")})
+    found: int | None = database.value(
+        "SELECT id FROM specs WHERE environment = ? AND options = ?", environment, text
+    )
+    return found or database.insert(
+        "INSERT INTO specs (environment, options) VALUES (?, ?)", environment, text
+    )
+
+
+def _sweep_id(database: Database, name: str, metric: str | None) -> int:
+    database.rows(
+        "INSERT INTO sweeps (name, metric) VALUES (?, ?) "
+        "ON CONFLICT (name) DO UPDATE SET metric = ifnull(excluded.metric, metric)",
+        *(to_text(name), to_text(metric)),
+    )
+    return int(database.value("SELECT id FROM sweeps WHERE name = ?", to_text(name)))
+
+
+def command_family(command: str | list[str], cwd: str) -> str:
+    return f"command:{_digest((command, cwd)).hex()}"
+
+
+def add_gate(database: Database, label: str, success: bool, members: Iterable[int]) -> int:
+    gate = database.insert("INSERT INTO gates (label, success) VALUES (?, ?)", to_text(label), success)
+    database.many("INSERT OR IGNORE INTO members (gate, job) VALUES (?, ?)", ((gate, job) for job in members))
+    return gate
+
+
+def add_jobs(
+    writer: Writer,
+    plan: Plan,
+    referred: dict[str, list[int]],
+    submitter: tuple[dict[str, str], int],
+    next_turn: Callable[[], int],
+    now: float,
+) -> range:
+    """`referred` has the jobs that each gate's reference means; `submitter` is an environment and a umask."""
+    database = writer.database
+    first = (database.value("SELECT seq FROM sqlite_sequence WHERE name = 'jobs'") or 0) + 1
+    environment = _environment_id(database, *submitter)
+    groups = [
+        (
+            HELD if options.get("hold") else QUEUED,
+            options.get("priority", 0),
+            _spec_id(database, environment, options),
+        )
+        for options in (group["options"] for group in plan["groups"])
+    ]
+    sweeps = []
+    for number, sweep in enumerate(plan["sweeps"]):
+        family = Family(
+            f"sweep:{first}.{number}", sweep["max_parallel"], sweep["max_failures"], sweep["budgets"]
+        )
+        writer.remember(family)
+        sweeps.append((_sweep_id(database, sweep["name"], sweep["metric"]), family.key))
+
+    def rows() -> Iterator[Row]:
+        for job, (name, command, cwd, env, params, group, sweep, _) in enumerate(plan["jobs"], first):
+            kind = (None, command_family(command, cwd)) if sweep is None else sweeps[sweep]
+            own = to_text(name), to_json(command), to_text(cwd), to_json(env or None), to_json(params or None)
+            yield job, *groups[group], *kind, next_turn(), now, *own
+
+    database.many(
+        "INSERT INTO jobs (id, state, priority, spec, sweep, family, turn, submitted_at, "
+        "name, command, cwd, env, params) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        rows(),
+    )
+    gates = []
+    for gate in plan["gates"]:
+        members = [*(first + index for index in gate["members"]), *referred.get(gate["reference"] or "", ())]
+        gates.append(add_gate(database, gate["label"], gate["success"], members))
+    waiting = ((gates[gate], job) for job, planned in enumerate(plan["jobs"], first) for gate in planned[7])
+    database.many("INSERT OR IGNORE INTO waiters VALUES (?, ?)", waiting)
+    return range(first, first + len(plan["jobs"]))
+
+
+def set_options(writer: Writer, job_id: int, options: dict[str, Any]) -> None:
+    sql = "SELECT spec, environment FROM jobs JOIN specs ON specs.id = spec WHERE jobs.id = ?"
+    [(before, environment)] = writer.database.rows(sql, job_id)
+    writer.set(job_id, spec=_spec_id(writer.database, environment, options))
+    _drop_unused_specs(writer.database, [before])
+
+
+def replace_gates(database: Database, ids: list[int], success: bool, gates: list[int]) -> None:
+    database.rows(
+        f"DELETE FROM waiters WHERE job {IN_LIST} AND (SELECT success FROM gates WHERE id = gate) = ?",
+        *(id_list(ids), success),
+    )
+    database.many("INSERT INTO waiters VALUES (?, ?)", ((gate, job) for gate in gates for job in ids))
+
+
+def awaited_by(database: Database, ids: list[int]) -> set[int]:
+    """These jobs and all that they wait for, however indirectly."""
+    return _reach(ids, lambda jobs: _across(database, "waiters", "members", jobs))
+
+
+def _across(database: Database, near: str, far: str, jobs: list[int]) -> list[int]:
+    sql = f"SELECT job FROM {far} WHERE gate IN (SELECT gate FROM {near} WHERE job {IN_LIST})"
+    return database.column(sql, id_list(jobs))
+
+
+def _reach(ids: list[int], following: Callable[[list[int]], list[int]]) -> set[int]:
+    reached, newest = set(ids), ids
+    while newest:
+        newest = list(set(following(newest)) - reached)
+        reached.update(newest)
+    return reached
+
+
+def revive(database: Database, ids: list[int], next_turn: Callable[[], int]) -> list[int]:
+    """Queue ended jobs again, with those that were skipped for want of them. Gives all of their ids."""
+
+    def skipped_dependents(jobs: list[int]) -> list[int]:
+        dependents = id_list(_across(database, "members", "waiters", jobs))
+        return database.column(f"SELECT id FROM jobs WHERE id {IN_LIST} AND state = 'skipped'", dependents)
+
+    revived = sorted(_reach(ids, skipped_dependents))
+    database.many(ARCHIVE, zip(revived))
+    database.many(FORGET_CURVES, zip(revived))
+    database.many(
+        f"UPDATE jobs SET attempt = attempt + (started_at IS NOT NULL), {FRESH_ATTEMPT}, "
+        "turn = ?, retried = 0 WHERE id = ?",
+        ((next_turn(), job) for job in revived),
+    )
+    database.rows(
+        f"UPDATE families SET failures = 0 WHERE key IN (SELECT family FROM jobs WHERE id {IN_LIST})",
+        id_list(revived),
+    )
+    return revived
+
+
+def remove(database: Database, ids: list[int]) -> None:
+    listed = id_list(ids)
+    specs = database.column(f"SELECT DISTINCT spec FROM jobs WHERE id {IN_LIST}", listed)
+    gates = id_list(database.column(f"SELECT DISTINCT gate FROM waiters WHERE job {IN_LIST}", listed))
+    database.rows(
+        f"UPDATE members SET last_state = (SELECT state FROM jobs WHERE id = job) WHERE job {IN_LIST}", listed
+    )
+    for table, key in (("attempts", "job"), ("curves", "job"), ("waiters", "job"), ("jobs", "id")):
+        database.rows(f"DELETE FROM {table} WHERE {key} {IN_LIST}", listed)
+    for table, key in (("members", "gate"), ("gates", "id")):
+        unused = f"NOT EXISTS (SELECT 1 FROM waiters w WHERE w.gate = {table}.{key})"
+        database.rows(f"DELETE FROM {table} WHERE {key} {IN_LIST} AND {unused}", gates)
+    database.rows("DELETE FROM tallies WHERE count = 0")
+    database.rows("DELETE FROM sweeps WHERE id NOT IN (SELECT sweep FROM tallies)")
+    _drop_unused_specs(database, specs)
+
+
+def _drop_unused_specs(database: Database, specs: list[int]) -> None:
+    """And their environments, whose tokens should not outlast the jobs."""
+    listed = id_list(specs)
+    environments = id_list(database.column(f"SELECT environment FROM specs WHERE id {IN_LIST}", listed))
+    database.rows(
+        f"DELETE FROM specs WHERE id {IN_LIST} AND NOT EXISTS (SELECT 1 FROM jobs WHERE spec = specs.id)",
+        listed,
+    )
+    database.rows(
+        f"DELETE FROM environments WHERE id {IN_LIST} "
+        "AND NOT EXISTS (SELECT 1 FROM specs WHERE environment = environments.id)",
+        environments,
+    )

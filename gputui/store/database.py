@@ -1,0 +1,176 @@
+"""The one gateway to SQLite: opening, versions, and its errors in the user's terms."""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from gputui.core.errors import QueueError
+from gputui.store.schema import MIGRATIONS
+from gputui.system.home import Home, open_private
+
+Row = tuple[Any, ...]
+IN_LIST = "IN (SELECT value FROM json_each(?))"  # takes id_list(ids): no limit on their number
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+class Outdated(QueueError):
+    """A scheduler must migrate the database before it can be read."""
+
+
+def to_text(text: str | None) -> str | bytes | None:
+    """SQLite's text is UTF-8. What stands for other bytes is stored as a blob."""
+    if text is None or text.isascii():
+        return text
+    try:
+        text.encode()
+    except UnicodeError:
+        return text.encode(errors="surrogatepass")
+    return text
+
+
+def from_text(stored: Any) -> Any:
+    return stored.decode(errors="surrogatepass") if isinstance(stored, bytes) else stored
+
+
+def to_json(value: object) -> str | bytes | None:
+    return None if value is None else to_text(_encode(value))
+
+
+def from_json(stored: str | bytes | None) -> Any:
+    return None if stored is None else json.loads(from_text(stored))
+
+
+def id_list(ids: Iterable[int]) -> str:
+    return _encode(list(ids))
+
+
+class Database:
+    def __init__(self, home: Home, writable: bool = False) -> None:
+        self.home = home
+        self.exists = writable or os.path.exists(home.database)
+        self._wal: int | None = None
+        try:
+            self._open(writable)
+        except (sqlite3.Error, OSError) as error:
+            raise self._explained(error) from None
+
+    def _open(self, writable: bool) -> None:
+        if writable and not os.path.exists(self.home.database):
+            os.close(open_private(self.home.database, os.O_RDWR))  # SQLite's other files take its mode
+        version = 0
+        if self.exists:
+            escaped = "".join(f"%{byte:02x}" for byte in os.fsencode(self.home.database))
+            self._connect(f"file:{escaped}?mode={'rw' if writable else 'ro'}")
+            version = self._checked_version(writable)
+        if writable:
+            self._connection.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST;"
+                "PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY;"
+            )
+        elif not version:
+            self.exists = False
+            self._connect(":memory:")  # a queue that is yet to be made reads as an empty one
+        for number, script in enumerate(MIGRATIONS[version:], version + 1):
+            # Logs that outlived their database must not be appended to by new jobs with their ids.
+            taken = f"INSERT INTO sqlite_sequence VALUES ('jobs', {_highest_logged(self.home)});"
+            script += taken if number == 1 and writable else ""
+            self._connection.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
+
+    def _connect(self, uri: str) -> None:
+        self._connection = sqlite3.connect(uri, 30, isolation_level=None, check_same_thread=False, uri=True)
+
+    def _checked_version(self, writable: bool) -> int:
+        version, tables = self._connection.execute(
+            "SELECT user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
+        ).fetchone()
+        path = self.home.database
+        if version > len(MIGRATIONS):
+            raise QueueError(
+                f"{path} was written by a newer gputui (format {version}; this one reads up to "
+                f"{len(MIGRATIONS)}). It was left as it is: upgrade gputui"
+            )
+        if version <= 0 and tables:
+            raise QueueError(f"{path} is not a gputui queue. It was left as it is")
+        if 0 < version < len(MIGRATIONS) and not writable:
+            raise Outdated(f"{path} is of an older format; run `gputui stop`, then try again")
+        return int(version)
+
+    def _explained(self, error: Exception) -> QueueError:
+        path, text = self.home.database, getattr(error, "strerror", None) or str(error)
+        if "malformed" in text or "not a database" in text or "no such " in text:
+            return QueueError(
+                f"{path} is damaged ({text}). It was left as it is: restore it from a backup, "
+                "or move it aside to start an empty queue. The logs stay where they are"
+            )
+        if "full" in text or (os.path.isdir(self.home.folder) and not os.statvfs(self.home.folder).f_bavail):
+            return QueueError(f"the disk that holds {self.home.folder} is full; free some space")
+        return QueueError(f"cannot use {path}: {text}")
+
+    def rows(self, sql: str, *values: object) -> list[Row]:
+        try:
+            return self._connection.execute(sql, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise self._explained(error) from None
+
+    def stream(self, sql: str, *values: object) -> Iterator[Row]:
+        try:
+            yield from self._connection.execute(sql, values)
+        except sqlite3.DatabaseError as error:
+            raise self._explained(error) from None
+
+    def value(self, sql: str, *values: object) -> Any:
+        rows = self.rows(sql, *values)
+        return rows[0][0] if rows else None
+
+    def column(self, sql: str, *values: object) -> list[Any]:
+        return [row[0] for row in self.stream(sql, *values)]
+
+    def insert(self, sql: str, *values: object) -> int:
+        self.rows(sql, *values)
+        return int(self.value("SELECT last_insert_rowid()"))
+
+    def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        try:
+            self._connection.executemany(sql, rows)
+        except sqlite3.DatabaseError as error:
+            raise self._explained(error) from None
+
+    def commit_all(self, statements: list[tuple[str, Row]]) -> None:
+        execute = self._connection.execute
+        try:
+            execute("BEGIN IMMEDIATE")
+            for sql, values in statements:
+                execute(sql, values)
+            execute("COMMIT")
+        except sqlite3.DatabaseError as error:
+            self.roll_back()
+            raise self._explained(error) from None
+
+    def roll_back(self) -> None:
+        if self._connection.in_transaction:
+            self.rows("ROLLBACK")
+
+    def sync(self) -> None:
+        """Make all commits so far survive a power failure, as synchronous=FULL would have for each."""
+        try:
+            if self._wal is None:
+                self._wal = os.open(f"{self.home.database}-wal", os.O_RDONLY)
+            os.fdatasync(self._wal)
+        except OSError as error:
+            raise self._explained(error) from None
+
+    def close(self) -> None:
+        self._connection.close()
+        if self._wal is not None:
+            os.close(self._wal)
+            self._wal = None
+
+
+def _highest_logged(home: Home) -> int:
+    folder = f"{home.folder}/logs"
+    stems = (name.partition(".")[0] for name in (os.listdir(folder) if os.path.isdir(folder) else ()))
+    return max((int(stem) for stem in stems if stem.isdecimal() and len(stem) < 13), default=0)

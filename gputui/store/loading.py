@@ -1,0 +1,113 @@
+"""Stored jobs as the state machine and the backends need them."""
+
+from __future__ import annotations
+
+import sys
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from gputui.core.admission import make_spec
+from gputui.core.jobs import Family, Gate, Job, Spec
+from gputui.core.machine import Machine
+from gputui.core.states import SUCCEEDED
+from gputui.store.database import IN_LIST, Database, from_json, from_text, id_list
+
+Handle = dict[str, Any]
+_JOBS = """
+    SELECT id, spec, family, state, priority, turn, attempt, retried, room,
+        handle, devices, started_at, slots, memory, intent, forced,
+        max_parallel, max_failures, budgets, failures, peak, finished, total_seconds, longest
+    FROM jobs LEFT JOIN families ON key = family WHERE
+"""
+
+
+class Recipe(NamedTuple):
+    """What a job runs."""
+
+    name: str | None
+    command: str | list[str]
+    cwd: str
+    env: dict[str, str]  # on top of `environment`
+    options: dict[str, Any]
+    environment: dict[str, str]  # the submitter's; one object for all the jobs that share it
+    umask: int
+
+    def __repr__(self) -> str:
+        return f"Recipe({self.command!r})"  # environments hold tokens
+
+
+class Loader:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._spec = lru_cache(maxsize=256)(self._read_spec)
+        self._environment = lru_cache(maxsize=32)(self._read_environment)
+
+    def _read_spec(self, spec: int) -> tuple[dict[str, Any], int]:
+        [(options, environment)] = self._database.rows(
+            "SELECT options, environment FROM specs WHERE id = ?", spec
+        )
+        return from_json(options), environment
+
+    def _read_environment(self, environment: int) -> tuple[dict[str, str], int]:
+        sql = "SELECT variables, umask FROM environments WHERE id = ?"
+        [(variables, umask)] = self._database.rows(sql, environment)
+        return from_json(variables), umask
+
+    def recipe(self, job_id: int) -> Recipe:
+        sql = "SELECT name, command, cwd, env, spec FROM jobs WHERE id = ?"
+        [(name, command, cwd, env, spec)] = self._database.rows(sql, job_id)
+        options, environment = self._spec(spec)
+        own = from_text(name), from_json(command), from_text(cwd), from_json(env) or {}
+        return Recipe(*own, options, *self._environment(environment))
+
+    def jobs(
+        self, machine: Machine, jobs_per_gpu: int, ids: list[int] | None
+    ) -> tuple[list[Job], dict[int, Handle]]:
+        """These jobs, else all that are active, ready for `machine.add`; and the handles of the placed."""
+        where, values = ("ended_at IS NULL", ()) if ids is None else (f"id {IN_LIST}", (id_list(ids),))
+        specs: dict[int, Spec] = {}
+        families: dict[str, Family] = {}
+        jobs: dict[int, Job] = {}
+        handles: dict[int, Handle] = {}
+        for row in self._database.stream(_JOBS + where, *values):
+            job_id, spec_id, key, state = row[:4]
+            if spec_id not in specs:
+                specs[spec_id] = make_spec(self._spec(spec_id)[0], jobs_per_gpu)
+            family = machine.families.get(key) or families.get(key)
+            if family is None:
+                stored = (*row[16:18], from_json(row[18]), *row[19:]) if row[19] is not None else ()
+                family = families[key] = Family(key, *stored)
+            spec = specs[spec_id]
+            job = jobs[job_id] = Job(job_id, spec, family, spec.need, sys.intern(state), *row[4:9])
+            if row[9] is not None:
+                handle, devices, job.started_at, slots, memory, job.intent, forced = row[9:16]
+                handles[job_id] = from_json(handle)
+                job.placed, job.forced, job.need = (
+                    True,
+                    bool(forced),
+                    job.need._replace(slots=slots, memory=memory),
+                )
+                job.devices = tuple(devices.split(",")) if devices and not spec.remote else ()
+        gates: dict[int, Gate] = {}
+        for job_id, gate_id in self._database.rows(
+            f"SELECT job, gate FROM waiters WHERE job {IN_LIST}", id_list(jobs)
+        ):
+            if gate_id not in gates:
+                gates[gate_id] = machine.gates.get(gate_id) or self._gate(gate_id)
+            jobs[job_id].gates += (gates[gate_id],)
+        return list(jobs.values()), handles
+
+    def _gate(self, gate_id: int) -> Gate:
+        [(label, success)] = self._database.rows("SELECT label, success FROM gates WHERE id = ?", gate_id)
+        gate = Gate(gate_id, from_text(label), bool(success), [], set())
+        for member, state, active in self._database.stream(
+            "SELECT job, ifnull(state, last_state), state IS NOT NULL AND ended_at IS NULL "
+            "FROM members LEFT JOIN jobs ON id = job WHERE gate = ?",
+            gate_id,
+        ):
+            gate.members.append(member)
+            if active:
+                gate.pending.add(member)
+            elif success and state != SUCCEEDED:
+                gate.unsuccessful[member] = state
+        return gate

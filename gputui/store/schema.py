@@ -1,0 +1,81 @@
+"""The format of the database. Its version is the number of migrations that it has had.
+
+A released migration is never changed: add another, and a saved queue to the tests.
+"""
+
+_FIRST = """
+CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+
+-- What was answered to a request, for a client that asks again after a crash. Tokens sort by time.
+CREATE TABLE receipts (token TEXT PRIMARY KEY, answer TEXT NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE environments (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, digest BLOB NOT NULL UNIQUE,
+    variables TEXT NOT NULL, umask INTEGER NOT NULL
+);
+CREATE TABLE specs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, environment INTEGER NOT NULL, options TEXT NOT NULL,
+    UNIQUE (environment, options)
+);
+CREATE TABLE sweeps (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, metric TEXT);
+CREATE TABLE families (
+    key TEXT PRIMARY KEY, max_parallel INTEGER, max_failures INTEGER, budgets TEXT,
+    failures INTEGER NOT NULL, peak INTEGER, finished INTEGER NOT NULL, total_seconds REAL NOT NULL,
+    longest REAL
+) WITHOUT ROWID;
+
+CREATE TABLE jobs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    state TEXT NOT NULL, priority INTEGER NOT NULL, turn INTEGER NOT NULL,
+    spec INTEGER NOT NULL, sweep INTEGER, family TEXT NOT NULL, submitted_at REAL NOT NULL,
+    retried INTEGER NOT NULL DEFAULT 0, room INTEGER NOT NULL DEFAULT 0,
+    -- The current attempt. `ended_at` is null for as long as the scheduler has anything to do with the job.
+    attempt INTEGER NOT NULL DEFAULT 1, started_at REAL, ended_at REAL, devices TEXT,
+    exit_code INTEGER, signal INTEGER, reason TEXT, warning TEXT,
+    peak_gpu_memory INTEGER, peak_ram INTEGER, cpu_time REAL, progress REAL, eta_at REAL, metrics TEXT,
+    root TEXT, slurm_id TEXT, node TEXT,
+    disk INTEGER, -- bytes of its logs and folder when it ended; null for no more than an empty folder
+    -- While it is placed: how its backend finds it again, what it booked, what it is being stopped for.
+    handle TEXT, slots INTEGER, memory INTEGER, intent TEXT, forced INTEGER,
+    name TEXT, command TEXT NOT NULL, cwd TEXT NOT NULL, env TEXT, params TEXT
+);
+CREATE INDEX jobs_active ON jobs (state, priority DESC, turn) WHERE ended_at IS NULL;
+CREATE INDEX jobs_ended ON jobs (ended_at, id, disk) WHERE ended_at IS NOT NULL;
+CREATE INDEX jobs_name ON jobs (name) WHERE name IS NOT NULL;
+CREATE INDEX jobs_sweep ON jobs (sweep) WHERE sweep IS NOT NULL;
+CREATE INDEX jobs_spec ON jobs (spec);
+
+-- Earlier attempts only.
+CREATE TABLE attempts (
+    job INTEGER NOT NULL, attempt INTEGER NOT NULL, state TEXT NOT NULL, started_at REAL, ended_at REAL,
+    devices TEXT, exit_code INTEGER, signal INTEGER, reason TEXT,
+    peak_gpu_memory INTEGER, peak_ram INTEGER, cpu_time REAL, metrics TEXT,
+    root TEXT, slurm_id TEXT, node TEXT,
+    PRIMARY KEY (job, attempt)
+) WITHOUT ROWID;
+CREATE TABLE curves (job INTEGER PRIMARY KEY, points TEXT NOT NULL);
+
+CREATE TABLE gates (id INTEGER PRIMARY KEY AUTOINCREMENT, label TEXT NOT NULL, success INTEGER NOT NULL);
+-- `last_state` is filled in when the job is removed.
+CREATE TABLE members (gate INTEGER, job INTEGER, last_state TEXT, PRIMARY KEY (gate, job)) WITHOUT ROWID;
+CREATE TABLE waiters (gate INTEGER, job INTEGER, PRIMARY KEY (gate, job)) WITHOUT ROWID;
+CREATE INDEX members_job ON members (job);
+CREATE INDEX waiters_job ON waiters (job);
+
+-- Counts that cost the same whatever the history. Jobs with no sweep are under 0.
+CREATE TABLE tallies (sweep INTEGER, state TEXT, count INTEGER, PRIMARY KEY (sweep, state)) WITHOUT ROWID;
+CREATE TRIGGER tally_added AFTER INSERT ON jobs BEGIN
+    INSERT INTO tallies VALUES (ifnull(new.sweep, 0), new.state, 1)
+        ON CONFLICT (sweep, state) DO UPDATE SET count = count + 1;
+END;
+CREATE TRIGGER tally_moved AFTER UPDATE OF state ON jobs WHEN new.state != old.state BEGIN
+    UPDATE tallies SET count = count - 1 WHERE sweep = ifnull(old.sweep, 0) AND state = old.state;
+    INSERT INTO tallies VALUES (ifnull(new.sweep, 0), new.state, 1)
+        ON CONFLICT (sweep, state) DO UPDATE SET count = count + 1;
+END;
+CREATE TRIGGER tally_removed AFTER DELETE ON jobs BEGIN
+    UPDATE tallies SET count = count - 1 WHERE sweep = ifnull(old.sweep, 0) AND state = old.state;
+END;
+"""
+
+MIGRATIONS = [_FIRST]

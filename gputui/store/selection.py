@@ -1,0 +1,83 @@
+"""Which jobs a user means."""
+
+from __future__ import annotations
+
+import re
+from typing import TypedDict
+
+from gputui.core import states
+from gputui.core.errors import InputError, unknown
+from gputui.store.database import IN_LIST, Database, from_text, id_list, to_text
+
+
+class Selection(TypedDict, total=False):
+    """Each key narrows the choice, so an empty selection is every job."""
+
+    ids: list[int]  # those that no longer exist are left out
+    words: list[str]  # ids, ranges and names; each must name something
+    states: list[str]
+    sweep: str
+    ended_before: float
+
+
+def select(database: Database, selection: Selection) -> list[int]:
+    """In id order."""
+    conditions, values = ["1"], list[object]()
+    if "ids" in selection or selection.get("words"):
+        named = (job for word in selection.get("words", ()) for job in look_up(database, word))
+        conditions.append(f"id {IN_LIST}")
+        values.append(id_list({*selection.get("ids", ()), *named}))
+    if wanted := selection.get("states"):
+        for state in set(wanted) - set(states.ALL):
+            raise InputError(f"{unknown('state', state, states.ALL)} (the states: {', '.join(states.ALL)})")
+        conditions.append(f"state IN ({', '.join('?' * len(wanted))})")
+        values += wanted
+        if set(wanted) <= set(states.ACTIVE):
+            conditions.append("ended_at IS NULL")  # to use the index, whatever the history
+    if "sweep" in selection:
+        conditions.append("sweep = ?")
+        values.append(sweep_id(database, selection["sweep"]))
+    if "ended_before" in selection:
+        conditions.append("ended_at < ?")
+        values.append(selection["ended_before"])
+    return sorted(database.column(f"SELECT id FROM jobs WHERE {' AND '.join(conditions)}", *values))
+
+
+def sweep_id(database: Database, name: str) -> int:
+    found: int | None = database.value("SELECT id FROM sweeps WHERE name = ?", to_text(name))
+    if found is None:
+        raise unknown("sweep", name, map(from_text, database.column("SELECT name FROM sweeps LIMIT 2000")))
+    return found
+
+
+def look_up(database: Database, word: str) -> list[int]:
+    """An id, a range, or the name of jobs or of a sweep."""
+    if match := re.fullmatch(r"([0-9]{1,18})(?:-([0-9]{1,18}))?", word):
+        first, last = int(match[1]), int(match[2] or match[1])
+        if found := database.column("SELECT id FROM jobs WHERE id BETWEEN ? AND ?", first, last):
+            return found
+        raise InputError(f"there is no job {'in the range ' if match[2] else ''}{word}")
+    if found := database.column(
+        "SELECT id FROM jobs WHERE name = ? "
+        "UNION SELECT id FROM jobs WHERE sweep = (SELECT id FROM sweeps WHERE name = ?)",
+        *[to_text(word)] * 2,
+    ):
+        return found
+    if len(parts := [part.strip() for part in word.split(",")]) > 1 and all(parts):
+        return [job for part in parts for job in look_up(database, part)]
+    names = database.column(
+        "SELECT name FROM sweeps UNION ALL SELECT DISTINCT name FROM jobs WHERE name IS NOT NULL LIMIT 2000"
+    )
+    raise unknown("job", word, map(from_text, names))
+
+
+def look_up_dependency(database: Database, word: str) -> list[int]:
+    """A name that was used before means its active jobs and its latest submission, not last week's."""
+    found = look_up(database, word)
+    if re.fullmatch(r"[0-9-]+", word):
+        return found
+    return database.column(
+        f"WITH named AS (SELECT id, ended_at, submitted_at FROM jobs WHERE id {IN_LIST}) "
+        "SELECT id FROM named WHERE ended_at IS NULL OR submitted_at = (SELECT max(submitted_at) FROM named)",
+        id_list(found),
+    )

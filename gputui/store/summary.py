@@ -1,0 +1,62 @@
+"""Figures about the whole queue, at a cost that does not grow with its jobs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gputui.core import states
+from gputui.store.database import Database, from_json, from_text
+from gputui.system.disk import EMPTY_FOLDER, disk_usage
+from gputui.system.home import job_folder, log_path
+
+MOST_WALKED = 3000
+
+
+def read_meta(database: Database, key: str, default: Any) -> Any:
+    value = from_json(database.value("SELECT value FROM meta WHERE key = ?", key))
+    return default if value is None else value
+
+
+def read_counts(database: Database) -> dict[str, int]:
+    counted: dict[str, int] = dict(database.rows("SELECT state, sum(count) FROM tallies GROUP BY state"))
+    return {state: counted.get(state, 0) for state in states.ALL}
+
+
+def has_active(database: Database) -> bool:
+    return database.value("SELECT 1 FROM jobs WHERE ended_at IS NULL LIMIT 1") is not None
+
+
+def read_disk_usage(database: Database) -> int:
+    """Bytes. A long history is not walked: its jobs count for what they took when they ended."""
+    home = database.home.folder
+    paths = [database.home.database, f"{database.home.database}-wal"]
+    if sum(read_counts(database).values()) <= MOST_WALKED:
+        return disk_usage([*paths, f"{home}/logs", f"{home}/jobs"], 100_000)
+    for job, attempt in database.rows(
+        "SELECT id, attempt FROM jobs WHERE ended_at IS NULL AND state = 'running'"
+    ):
+        paths += [job_folder(home, job), log_path(home, job, attempt), log_path(home, job, attempt, True)]
+    ended = database.value("SELECT total(ifnull(disk, ?)) FROM jobs WHERE ended_at IS NOT NULL", EMPTY_FOLDER)
+    return int(ended) + disk_usage(paths, 100_000)
+
+
+def read_sweeps(database: Database) -> list[dict[str, Any]]:
+    """Each sweep's `id`, `name`, `metric`, `counts`, `total`, and `progress` from 0 to 1; oldest first."""
+    sweeps: dict[int, dict[str, Any]] = {}
+    for sweep, name, metric, state, count in database.rows(
+        "SELECT id, name, metric, state, count FROM sweeps JOIN tallies ON sweep = id WHERE count ORDER BY id"
+    ):
+        if sweep not in sweeps:
+            sweeps[sweep] = {"id": sweep, "name": from_text(name), "metric": from_text(metric), "counts": {}}
+        sweeps[sweep]["counts"][state] = count
+    under_way: dict[int, float] = dict(
+        database.rows(
+            "SELECT sweep, total(progress) FROM jobs INDEXED BY jobs_active "
+            "WHERE ended_at IS NULL AND state = 'running' GROUP BY sweep"
+        )
+    )
+    for sweep, entry in sweeps.items():
+        entry["total"] = sum(entry["counts"].values())
+        ended = sum(entry["counts"].get(state, 0) for state in states.ENDED)
+        entry["progress"] = (ended + under_way.get(sweep, 0)) / entry["total"]
+    return list(sweeps.values())

@@ -1,0 +1,30 @@
+import os
+
+import pytest
+
+from tests.lab import Lab
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _away_from_the_users_queue(tmp_path_factory):
+    os.environ["GPUTUI_HOME"] = str(tmp_path_factory.mktemp("unused-home"))
+    os.environ.pop("GPUTUI_SIMULATE", None)
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """A queue on two simulated GPUs of 24G."""
+    lab = Lab(tmp_path)
+    yield lab
+    lab.close()
+
+
+@pytest.fixture
+def inside_lab(lab, monkeypatch):
+    """The same, for code that runs in the test's own process."""
+    for name in os.environ.keys() - lab.env.keys():
+        monkeypatch.delenv(name)
+    for name, value in lab.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(lab.work)
+    return lab

@@ -1,0 +1,197 @@
+"""A throw-away queue, driven from outside as a user would drive it."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from gputui.client.connection import Client, NotRunning, stop_scheduler
+from gputui.client.reading import Reader
+from gputui.core.errors import QueueError
+from gputui.core.states import ENDED
+from gputui.system.home import Home
+from gputui.system.processes import all_processes, look_up, read_proc, send_signals
+
+ROOT = Path(__file__).parent.parent
+GPUTUI = [sys.executable, "-m", "gputui"]
+PATIENCE = 60
+
+
+def eventually(condition, what="the condition", patience=PATIENCE):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + patience
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what() if callable(what) else what}"
+        time.sleep(0.01)
+    return value
+
+
+def is_alive(pid):
+    process = look_up(pid)
+    return bool(process and process.alive)
+
+
+def clean_environment():
+    """Ours, without anything that would point at the user's queue or narrow the GPUs."""
+    dropped = ("GPUTUI_", "CUDA_", "XDG_", "NO_COLOR", "PYTHONUNBUFFERED", "TMUX")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
+    environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
+    return {**environment, "PYTHONPATH": str(ROOT), "LC_ALL": "C.UTF-8"}
+
+
+class Lab:
+    def __init__(self, folder, settings="simulate: 2x24G"):
+        self.folder = Path(folder)
+        self.work = self.folder / "work"
+        self.work.mkdir(parents=True)
+        state = self.folder / "state"
+        state.mkdir()
+        self.home = Home(str(state), str(state / "config.yaml"))
+        self.env = {**clean_environment(), "GPUTUI_HOME": str(state), "PWD": str(self.work)}
+        self._children = []
+        self.settings(settings)
+
+    def settings(self, text):
+        """Eight CPUs and a short grace, unless the text says otherwise."""
+        usual = [line for line in ("cpus: 8", "kill_grace: 0.5s") if line.split()[0] not in text]
+        draft = Path(f"{self.home.settings}.new")
+        draft.write_text("\n".join([*usual, text, ""]))
+        draft.replace(self.home.settings)
+
+    def write(self, name, text):
+        (self.work / name).write_text(text)
+        return name
+
+    def read(self, name):
+        path = self.work / name
+        return path.read_text() if path.exists() else ""
+
+    # Commands
+
+    def run(self, *words, status=0, env=None, **more):
+        """Run gputui, and check its exit status unless that is None."""
+        more = {"cwd": self.work, "text": True, "errors": "surrogateescape", **more}
+        if not more["text"]:
+            del more["errors"]
+        result = subprocess.run(
+            [*GPUTUI, *map(str, words)],
+            env={**self.env, **(env or {})},
+            capture_output=True,
+            timeout=PATIENCE * 2,
+            **more,
+        )
+        assert status in (None, result.returncode), (words, result.returncode, result.stdout, result.stderr)
+        assert "Traceback" not in str(result.stderr), result.stderr
+        return result
+
+    def start(self, *words, program=GPUTUI, **more):
+        """In the background; it is killed when the lab closes."""
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        child = subprocess.Popen(
+            [*program, *map(str, words)], cwd=self.work, env=self.env, **{**pipes, **more}
+        )
+        self._children.append(child)
+        return child
+
+    def json(self, *words):
+        return json.loads(self.run(*words, "--json").stdout)
+
+    def add(self, *words, **more):
+        return int(self.run("add", *words, **more).stdout)
+
+    def submit(self, text, *flags, name="jobs.yaml"):
+        return [int(line) for line in self.run("submit", *flags, self.write(name, text)).stdout.split()]
+
+    def until(self, name):
+        """A command that runs until `self.open(name)`."""
+        return f"until [ -e {shlex.quote(str(self.work / name))} ]; do sleep 0.02; done"
+
+    def open(self, name):
+        (self.work / name).touch()
+
+    # Looking, in this process, which is quicker. None of these starts a scheduler.
+
+    def jobs(self, ids=None):
+        with Reader(self.home, start=False) as reader:
+            return reader.jobs(reader.ids({} if ids is None else {"ids": list(ids)}))
+
+    def job(self, job_id):
+        return self.jobs([job_id])[0]
+
+    def states(self):
+        return [job["state"] for job in self.jobs()]
+
+    def log(self, job_id):
+        path = Path(self.job(job_id)["log"])
+        return path.read_text(errors="surrogateescape") if path.exists() else ""
+
+    def reaches(self, job_id, *states):
+        """The job, once it is in one of these states (default: any that is ended)."""
+
+        def reached():
+            job = self.job(job_id)
+            return job["state"] in (states or ENDED) and job
+
+        return eventually(reached, lambda: f"{states or 'the end'} of {self.job(job_id)}")
+
+    def prints(self, job_id, text):
+        eventually(lambda: text in self.log(job_id), lambda: f"{text!r} in {self.log(job_id)!r}")
+
+    def waits_because(self, job_id, text):
+        eventually(
+            lambda: text in (self.job(job_id)["reason"] or ""), lambda: f"{text!r}: {self.job(job_id)}"
+        )
+
+    def scheduler(self):
+        try:
+            return Client(self.home, start=False).ask("status")
+        except NotRunning:
+            return None
+
+    def kill_scheduler(self):
+        pid = self.scheduler()["pid"]
+        os.kill(pid, signal.SIGKILL)
+        eventually(lambda: not is_alive(pid), "the scheduler to die")
+
+    def processes(self):
+        """All that belong to this lab: they have its folder in their environment or as their output."""
+        folder = f"{self.folder}/"
+
+        def belongs(pid):
+            try:
+                output = os.readlink(f"/proc/{pid}/fd/1")
+            except OSError:
+                output = ""
+            return output.startswith(folder) or f"={folder}".encode() in read_proc(pid, "environ")
+
+        return [p for p in all_processes() if p.alive and p.pid != os.getpid() and belongs(p.pid)]
+
+    def close(self):
+        for child in self._children:
+            child.kill()
+        try:
+            client = Client(self.home, start=False)
+            client.command("pause", paused=True)
+            client.steer("cancel", {}, force=True)
+            stop_scheduler(self.home)
+        except QueueError:
+            pass
+
+        def all_gone():
+            left = self.processes()
+            for process in left:
+                send_signals(process, signal.SIGKILL)
+            return not left
+
+        eventually(all_gone, "the lab's processes to end")
+        for child in self._children:
+            child.wait()
+            for pipe in filter(None, (child.stdin, child.stdout, child.stderr)):
+                pipe.close()
+        log = Path(self.home.scheduler_log)
+        text = log.read_text() if log.exists() else ""
+        assert "Traceback" not in text, text
