@@ -1,4 +1,4 @@
-"""The one gateway to NVML. Any query may fail or hang: each has a fallback, and none runs on a main thread."""
+"""The one gateway to NVML. Any query may fail or hang, so each has a fallback and runs on the sampler."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ _TROUBLES = {
     pynvml.NVML_ERROR_LIBRARY_NOT_FOUND: "there is an NVIDIA GPU, but no libnvidia-ml.so.1",
     pynvml.NVML_ERROR_NO_PERMISSION: "no permission to use the NVIDIA driver",
 }
+# AttributeError is an older binding. A newer one turns some calls that an older driver lacks into a mismatch.
+_NO_ANSWER = (pynvml.NVMLError, AttributeError, getattr(pynvml, "NVMLLibraryMismatchError", AttributeError))
 REFRESH_EVERY = 10  # readings between two looks at what seldom changes
 
 
@@ -30,7 +32,7 @@ def _ask(*queries: Callable[[], Any]) -> Any:
     for query in queries:
         try:
             return query()
-        except (pynvml.NVMLError, AttributeError):  # AttributeError: an older binding
+        except _NO_ANSWER:
             continue
     return None
 
