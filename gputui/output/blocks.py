@@ -89,8 +89,9 @@ class Blocks:
             start = file.line_start(offset, floor, most_work)
             if start <= floor:
                 return known_start
-            reach = _rows_up(file.read(max(start, offset - PAGE), offset + 1)) + max(0, reach - 1)
-            file.work += 1
+            line = file.read(max(start, offset - PAGE), offset + 1)
+            reach = _rows_up(line) + max(0, reach - 1)
+            file.work += 1 + line.count(b"\x1b") // 16
             if not reach or file.work > most_work:
                 return start
             if file.read(start - 4, start) == b"\x1b[A\n":
@@ -125,7 +126,7 @@ class Blocks:
             self._settled[key] = Block(start, end, rows)
         if end - start > _LONGEST_SETTLED:
             self._long[start] = max(end, self._long.pop(start, 0))
-            if len(self._long) > 16:
+            if len(self._long) > _MOST_CACHED:
                 del self._long[next(iter(self._long))]
         return self._settled[key]
 

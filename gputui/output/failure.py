@@ -115,7 +115,9 @@ def _memory_summary(lines: list[str]) -> str | None:
         lowered = line.lower()
         if "memory" not in lowered and "alloc" not in lowered:  # far cheaper than the search
             continue
-        if not _OUT_OF_MEMORY.search(line) or _NOT_FATAL_OR_NOT_GPU.search(line):
+        # TensorFlow's plainest wording counts only under its exception.
+        plain = "failed to allocate memory" in line and "ResourceExhaustedError" in lines[0]
+        if not (plain or _OUT_OF_MEMORY.search(line)) or _NOT_FATAL_OR_NOT_GPU.search(line):
             continue
         details = []
         if wanted := re.search(r"allocat(?:e|ing|e request for) " + _SIZE, line):

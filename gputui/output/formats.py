@@ -23,7 +23,8 @@ _STEP = re.compile(
     r"(?<![\w-])(?:(?:global_)?step|iter|iteration|batch|update|episode)[ :=#\[(]{0,8}" + _OUT_OF,
     re.IGNORECASE,
 )
-_BARE_STEP = re.compile(r"(?:^|\[) {0,8}(\d{1,15})/ {0,6}(\d{1,15})(?=[\] :])")
+_BARE_STEP = re.compile(r"(?:^|\[) {0,8}(\d{1,15})/ {0,6}(\d{1,15})(?=[\] :])(?! +\d\d?:\d\d)")  # not a date
+_LEADING_EPOCH = re.compile(r"(\d{1,9})/(\d{1,9}) {2}")  # a table's row, as in Ultralytics
 _PERCENT = re.compile(r"\W*progress[ :=]+(\d{1,3}(?:\.\d+)?) ?%", re.IGNORECASE)
 _SIDE_TASK = re.compile(
     r"(?<![a-z])(?:val|valid|validat\w+|eval|evaluat\w+|test|testing|sanity|predict\w*|(?:down|up)?load(?:ing)?"
@@ -143,7 +144,7 @@ class FormatReader:
         self._curves.record(values, LOG, self._steps_so_far(done, total), redrawn=True)
         if not 0 <= done <= total or not total or depth > 1:
             return
-        epoch = _EPOCH.search(label)
+        epoch = _EPOCH.search(label) or _LEADING_EPOCH.match(label)
         count = Count(done, total, label, bool(values or epoch) or "train" in label.lower())
         if depth:
             self._progress.nested(count)

@@ -15,6 +15,11 @@ _PAIR = re.compile(
 _ENTRY = re.compile(
     rf"""["']([^"']{{1,64}})["']: ?(?:(\{{)|["']?{_WRAPPER}({_NUMBER})["']?(?= ?[,}})]))|(\{{)|\}}"""
 )
+_HELD_OUT_LINE = re.compile(
+    r"\W{0,8}(?:(?:epoch|step)[ \d/:=#\[\](),|-]{1,24})?"
+    r"(val|valid|validation|eval|test)(?: set)?[\]:| ](?!.*train)",
+    re.IGNORECASE,
+)
 _CALL = re.compile(r"\w\(\w+=")
 _WORDS = re.compile(r"[a-z]+|\d+")
 _SPLITS = {"val", "valid", "validation", "eval", "test"}
@@ -68,6 +73,8 @@ def read_pairs(text: str, trusted: bool) -> dict[str, float]:
         text = text[: call.start()]
     values = {}
     assigned = False
+    # In "Test set: average loss: 0.3", the loss is not the training loss that other lines give.
+    held_out = _HELD_OUT_LINE.match(text)
     for split, name, separator, number in _PAIR.findall(text):
         if name[1:].islower():
             name = name.lower()
@@ -79,10 +86,16 @@ def read_pairs(text: str, trusted: bool) -> dict[str, float]:
             continue
         trusted = trusted or kind == _SURE_RESULT or (kind == _LIKELY_RESULT and not whole)
         assigned = assigned or ("=" in separator and not whole and not name.isupper())
+        if held_out and not split and kind >= _LIKELY_RESULT and not _names_split(name):
+            split = held_out[1]
         values[f"{split.lower()}_{name}" if split else name] = float(number)
     if trusted or (assigned and not _PAIR.sub("", text).strip(" \t,;|")):
         return values
     return {}
+
+
+def _names_split(name: str) -> bool:
+    return any(word in _SPLITS or word == "best" for word in _WORDS.findall(name.lower()))
 
 
 def read_entries(text: str) -> dict[str, float]:

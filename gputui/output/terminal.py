@@ -104,7 +104,8 @@ class Screen:
         return [row.spans() for row in self._rows]
 
     def feed(self, text: str) -> None:
-        for plain, parameters, command, control in _TOKEN.findall(text):
+        # The emoji selector widens the character before it, and widths are taken one character at a time.
+        for plain, parameters, command, control in _TOKEN.findall(text.replace("\ufe0f", "")):
             if plain:
                 self._rows[self.row].write(self.column, plain, self._style)
                 self.column += len(plain)

@@ -1,0 +1,76 @@
+import json
+import os
+import re
+from itertools import groupby
+
+import pytest
+
+from gputui.output.watcher import Watcher
+
+
+class Job:
+    """A log that grows, and the watcher that reads it."""
+
+    def __init__(self, folder, pattern):
+        self.log, self.errors, self.reports = folder / "log", folder / "errors", folder / "reports"
+        for path in (self.log, self.errors, self.reports):
+            path.write_bytes(b"")
+        self._watcher = Watcher([str(self.log), str(self.errors)], str(self.reports), pattern)
+        self.report = (None, None, None, None)
+        self._figures = []
+
+    def write(self, data, elapsed=0, path=None):
+        with open(path or self.log, "ab") as file:
+            file.write(data.encode() if isinstance(data, str) else data)
+        return self._note(self._watcher.poll(elapsed))
+
+    def write_by_redraw(self, data):
+        for piece in re.findall(rb"\r?[^\r\n]*\n?", data.encode() if isinstance(data, str) else data):
+            self.write(piece)
+        return self
+
+    def finish(self):
+        return self._note(self._watcher.finish(0))
+
+    def _note(self, report):
+        if report:
+            self.report = report
+            self._figures.append(report[0] and round(report[0], 3))
+        return self
+
+    @property
+    def figures(self):
+        """Each progress figure that was shown, in turn."""
+        return [figure for figure, _ in groupby(self._figures)]
+
+    @property
+    def metrics(self):
+        return json.loads(self.report[2] or "{}")
+
+    @property
+    def curves(self):
+        return json.loads(self.report[3] or "{}")
+
+
+@pytest.fixture
+def job(tmp_path):
+    return lambda pattern=None: Job(tmp_path, pattern)
+
+
+@pytest.fixture
+def unhurried(monkeypatch):
+    """Reading never runs out of time, however slow this machine is."""
+    monkeypatch.setattr("gputui.output.follower.time", type("Clock", (), {"thread_time": float}))
+
+
+@pytest.fixture
+def bytes_read(monkeypatch):
+    sizes, pread = [], os.pread
+
+    def counting(*arguments):
+        data = pread(*arguments)
+        sizes.append(len(data))
+        return data
+
+    monkeypatch.setattr(os, "pread", counting)
+    return sizes

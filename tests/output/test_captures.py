@@ -1,0 +1,74 @@
+"""What real libraries wrote."""
+
+import io
+import random
+from pathlib import Path
+
+import pytest
+from tqdm import tqdm
+
+pytestmark = pytest.mark.usefixtures("unhurried")
+CAPTURES = Path(__file__).parent / "captures"
+EIGHTHS = [step / 8 for step in range(9)]
+EXPECTED = {
+    "tqdm": ([0, 0.083, 0.167, 0.25, 0.333], {"loss": 0.167, "lr": 1e-5}),
+    "transformers": (EIGHTHS[::2], {"loss": 0.8445, "eval_loss": 0.7536, "train_loss": 0.7537}),
+    "keras": ([0, 0.5, 1, 0, 0.5, 1], {"loss": 1.387, "mae": 0.8913, "val_loss": 1.8885}),  # two fits
+    "lightning-tqdm": ([None], {"train_loss": 0.618, "val_loss": 1.23}),  # it never says how many epochs
+    "lightning-rich": ([1], {"train_loss": 1.397, "val_loss": 0.887}),
+    "lightning-rich-forced-colour": (EIGHTHS, {"train_loss": 1.341, "val_loss": 0.92}),
+}
+
+
+def capture(name):
+    return (CAPTURES / f"{name}.log").read_bytes()
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_figures_and_metrics(job, name):
+    figures, metrics = EXPECTED[name]
+    run = job().write_by_redraw(capture(name)).finish()
+    assert run.figures == figures
+    assert metrics.items() <= run.metrics.items()
+    assert not run.metrics.keys() & {"epoch", "v_num", "params"}
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_where_the_writes_are_cut_changes_nothing(job, name):
+    data = capture(name)
+    whole = job().write(data).finish().report
+    for seed in range(6):
+        chance, run, start = random.Random(seed), job(), 0
+        while start < len(data):
+            size = chance.randint(1, 8 << seed)
+            run.write(data[start : start + size])
+            start += size
+        assert run.finish().report == whole
+        if name != "keras":
+            assert set(run.figures) <= {None, *EXPECTED[name][0]}
+
+
+def test_curves_hold_each_observation_once(job):
+    curves = job().write(capture("transformers")).finish().curves
+    assert [value for _, value in curves["loss"]] == [0.673, 0.8347, 0.6627, 0.8445]
+    curves = job().write(capture("lightning-tqdm")).finish().curves
+    assert curves["val_loss"] == [[4, 1.29], [8, 1.23]]
+
+
+@pytest.mark.parametrize("style", [{}, {"ascii": True}, {"ncols": 0}, {"colour": "green"}, {"unit": "batch"}])
+def test_real_tqdm(job, style):
+    file = io.StringIO()
+    for epoch in (1, 2):
+        for step in (bar := tqdm(range(4), f"Epoch {epoch}/2", file=file, mininterval=0, **style)):
+            bar.set_postfix(loss=1 / (epoch + step))
+        list(tqdm(range(3), "Validating", file=file, mininterval=0, **style))
+    run = job().write_by_redraw(file.getvalue())
+    assert (run.figures, run.metrics) == (EIGHTHS, {"loss": 0.2})
+
+
+@pytest.mark.parametrize("leave", [True, False])
+def test_real_nested_bars_combine(job, leave):
+    file = io.StringIO()
+    for _ in tqdm(range(2), file=file, mininterval=0, position=0):
+        list(tqdm(range(4), file=file, mininterval=0, position=1, leave=leave))
+    assert job().write_by_redraw(file.getvalue()).figures == EIGHTHS
