@@ -135,7 +135,8 @@ class Planner:
     ) -> Callable[[Job], bool] | None:
         """Which jobs behind one that a reservation holds back might be small or short enough."""
         missed = [reservation for reservation in reservations if not reservation.in_time(refused, now)]
-        latest = max((reservation.at for reservation in missed if reservation.at < math.inf), default=None)
+        deadlines = (reservation.deadline(refused.need) for reservation in missed)
+        latest = max((deadline for deadline in deadlines if deadline < math.inf), default=None)
         room = group.floor != refused.need and (
             _beside(missed, group.floor, self.fitting(refused, group.floor) or []) is not None
         )

@@ -17,9 +17,18 @@ class Reservation:
     gpus: dict[str, Gpu]  # its GPUs as they will be once it has started
     spare: dict[str, int]  # the counted resources that it will leave over
     awaits_gpus: bool
+    gpus_at: float  # when its GPUs are expected to be ready
+
+    def deadline(self, need: Need) -> float:
+        """When a job that borrows from it must have ended.
+
+        Its GPUs are not lent while it waits for CPUs. Jobs with no GPU pass a job that waits for GPUs, so
+        the two kinds could take turns for ever.
+        """
+        return self.gpus_at if need.gpus else self.at
 
     def in_time(self, job: Job, now: float) -> bool:
-        return self.at < math.inf and now + job.expected_seconds() <= self.at
+        return now + job.expected_seconds() <= self.deadline(job.need) < math.inf
 
     def spares_gpu(self, need: Need, gpu: Gpu) -> bool:
         return gpu.id not in self.gpus or self.gpus[gpu.id].fits(need)
@@ -52,17 +61,19 @@ def reserve(job: Job, pool: Pool, now: float, before: Collection[str]) -> Reserv
     del outlooks[need.gpus :]
     holding = [other for other in pool.jobs.values() if other.need.counted] if need.counted else []
     counted_at, holders = _make_way(holding, ends, has_counted) or (math.inf, [])
-    at = max(now, counted_at, *(time for time, _, _ in outlooks))
+    gpus_at = max(now, *(time for time, _, _ in outlooks)) if outlooks else max(now, counted_at)
+    at = max(gpus_at, counted_at)
 
-    def still_running(jobs: list[Job]) -> list[Job]:
-        return [other for other in jobs if at == math.inf or ends(other) > at]
+    def still_running(jobs: list[Job], time: float) -> list[Job]:
+        return [other for other in jobs if time == math.inf or ends(other) > time]
 
     return Reservation(
         job,
         at,
-        {gpu.id: gpu.with_only([*still_running(staying), job]) for _, staying, gpu in outlooks},
-        {name: _left(pool, name, still_running(holders)) - amount for name, amount in need.counted},
+        {gpu.id: gpu.with_only([*still_running(staying, gpus_at), job]) for _, staying, gpu in outlooks},
+        {name: _left(pool, name, still_running(holders, at)) - amount for name, amount in need.counted},
         awaits_gpus=any(time > -math.inf for time, _, _ in outlooks),
+        gpus_at=gpus_at,
     )
 
 

@@ -153,6 +153,16 @@ def test_a_gpu_job_that_lacks_only_cpus_is_not_starved_by_cpu_jobs():
     assert rig.end(1) == ["succeeded 1", "launch 2 on 0"]
 
 
+def test_short_gpu_jobs_and_cpu_jobs_cannot_take_turns_to_starve_a_job_that_needs_both():
+    rig = Rig()
+    rig.add(gpus=0, timeout=100)
+    rig.add(cpus=4)
+    rig.add(timeout=5)
+    rig.add(gpus=0)
+    assert rig.step() == ["launch 1"]
+    assert rig.end(1) == ["succeeded 1", "launch 2 on 0"]
+
+
 def test_a_large_cpu_job_reserves_cpus_and_lets_gpu_jobs_by():
     rig = Rig()
     rig.add(gpus=0)
