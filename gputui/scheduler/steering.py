@@ -17,9 +17,10 @@ from gputui.core.units import LARGEST
 from gputui.scheduler import submitting
 from gputui.scheduler.worker import Worker
 from gputui.store import changes
-from gputui.store.database import IN_LIST, from_text, id_list
+from gputui.store.database import IN_LIST, from_json, from_text, id_list
 from gputui.store.selection import Selection, select
 from gputui.system.home import job_folder, log_path, remove_file
+from gputui.system.payloads import remove_payload
 
 Answer = dict[str, Any]
 
@@ -140,6 +141,9 @@ class Steering:
             shutil.rmtree(job_folder(root, job_id), ignore_errors=True)
             for stderr in (False, True):
                 remove_file(log_path(root, job_id, attempt, stderr))
+        sql = f"SELECT env FROM jobs WHERE id {IN_LIST} AND env IS NOT NULL"
+        for variables in worker.database.column(sql, id_list(ids)):
+            remove_payload(from_json(variables))
         with worker.writer.transaction():
             changes.remove(worker.database, ids)
             worker.jobs_version += 1
