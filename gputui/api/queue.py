@@ -1,0 +1,115 @@
+"""Adding commands to the queue, and finding its jobs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
+from typing import Any, TypeVar, overload
+
+from gputui.api.access import Access, warn_caller
+from gputui.api.errors import JobFailed
+from gputui.api.job import Job, handles, how_it_ended
+from gputui.client.connection import current_folder
+from gputui.client.waiting import Subscription
+from gputui.core import states
+from gputui.core.errors import InputError
+from gputui.core.options import parse_command, parse_options, parse_text
+from gputui.jobfiles import plan_commands
+from gputui.store.selection import Selection
+from gputui.system.home import Home
+
+T = TypeVar("T")
+Command = str | PathLike[str] | Sequence[str | PathLike[str] | float]
+
+
+class Queue:
+    """The queue that the screen shows; with `simulate="2x24G"`, the one of `gputui --simulate 2x24G`."""
+
+    def __init__(self, *, simulate: str | None = None) -> None:
+        self._access = Access(Home.locate(simulate))
+
+    @overload
+    def add(self, command: Command, *, matrix: None = None, **options: Any) -> Job: ...
+    @overload
+    def add(self, command: Command, *, matrix: Mapping[str, object], **options: Any) -> list[Job]: ...
+    def add(self, command: Command, **options: Any) -> Job | list[Job]:
+        """Queue a bash command line, or an argv list. With a `matrix`, gives the list of its jobs."""
+        jobs = self._submit([command], options)
+        return jobs[0] if options.get("matrix") is None else jobs
+
+    def get(self, job: int | str) -> Job:
+        """By id, or the newest of that name."""
+        word = parse_text(job)
+        return handles(self._access, self._access.ids({"words": [word]})[-1:])[0]
+
+    def jobs(self, *, state: str | Iterable[str] | None = None, sweep: str | None = None) -> list[Job]:
+        """In id order: all, or those in one of these states and in this sweep."""
+        selection: Selection = {} if sweep is None else {"sweep": parse_text(sweep)}
+        if state is not None:
+            selection["states"] = [state] if isinstance(state, str) else list(state)
+            if not selection["states"]:
+                return []
+        self._access.refresh()
+        return handles(self._access, self._access.ids(selection))
+
+    @overload
+    def map(self, commands: Iterable[Command], parse: None = None, **options: Any) -> list[Job]: ...
+    @overload
+    def map(
+        self, commands: Iterable[Command], parse: Callable[[Job], T], **options: Any
+    ) -> list[T | JobFailed]: ...
+    def map(
+        self, commands: Iterable[Command], parse: Callable[[Job], Any] | None = None, **options: Any
+    ) -> list[Any]:
+        """Run the commands, and give `parse(job)` of each in their order; with no `parse`, the ended jobs.
+
+        Where a job did not succeed, or `parse` raised, a JobFailed takes the place of its result.
+        `timeout` is for each command. Ctrl-C cancels them.
+        """
+        if isinstance(commands, (str, bytes)):
+            raise InputError("map takes a list of commands; use add for one")
+        if parse is not None and not callable(parse):
+            raise InputError(f"parse: expected a function, not {parse!r}")
+        jobs = {job.id: job for job in self._submit(commands, options)}
+        results = {}
+        subscription = Subscription(self._access.home, each=True)
+        subscription.add(jobs)
+        try:
+            while subscription.pending:
+                for job_id in subscription.news()[1]:
+                    job = jobs[job_id]
+                    if job._last_known()["state"] in states.ACTIVE:  # it was requeued at once
+                        subscription.add([job_id])
+                    else:
+                        results[job_id] = job if parse is None else _parsed(job, parse)
+        except (KeyboardInterrupt, SystemExit):
+            self._access.client.steer("cancel", {"ids": list(subscription.pending)})
+            raise
+        finally:
+            subscription.close()
+        return [results[job_id] for job_id in jobs]
+
+    def _submit(self, commands: Iterable[Command], options: dict[str, Any]) -> list[Job]:
+        parsed = parse_options(options)
+        checked = [parse_command(command) for command in commands]
+        if not checked:
+            return []
+        ids, notices = self._access.submit(plan_commands(checked, parsed, current_folder()))
+        warn_caller(notices, depth=2)
+        return handles(self._access, ids)
+
+    def __repr__(self) -> str:
+        return f"<Queue in {self._access.home.folder}>"
+
+
+def _parsed(job: Job, parse: Callable[[Job], T]) -> T | JobFailed:
+    """What a command printed before it failed may well parse, but is no result."""
+    record = job._last_known()
+    if record["state"] != states.SUCCEEDED:
+        return JobFailed(how_it_ended(record), job)
+    try:
+        return parse(job)
+    except Exception as error:
+        failure = JobFailed(f"job {job.id} succeeded, but parse raised {type(error).__name__}: {error}", job)
+        failure.__cause__ = error
+        return failure
