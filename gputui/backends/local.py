@@ -162,7 +162,7 @@ class LocalBackend:
     ) -> None:
         self._free(keeper, reusable)
         if result.get("no_space"):
-            self._host.returned(job, DISK_FULL)
+            self._host.returned(job, result.get("obstacle") or DISK_FULL)
             return
         if notes := notes_of(result):
             self._host.note(job, **notes)
@@ -254,7 +254,8 @@ class LocalBackend:
                 if job.state != LOST:
                     self._host.note(job, reason=f"{KEEPER_DIED}; it still runs, and keeps its GPUs")
                     self._host.orphaned(job)
-                self._host.loop.within(0.05 if orphans.stopper else 0.5, self._check_orphans)
+                pause = orphans.stopper.pause(time.monotonic()) if orphans.stopper else 0.5
+                self._host.loop.within(pause, self._check_orphans)
             else:
                 del self._orphans[job.id]
                 self._free(keeper, reusable=False)

@@ -18,15 +18,22 @@ class Orphans:
         self._known = {first} if first else set()
         # Later on, a session with no known member could be a stranger's that has the same number.
         self._session = first[0] if first and just_now else None
-        self._living = self._search()
+        self._living = self._search_twice()
 
     def alive(self) -> bool:
         """Also presses on with stopping them."""
         if self.stopper or not all(map(_still_there, self._living)):
-            self._living = self._search()
+            self._living = self._search_twice()
         if self.stopper:
             self.stopper.press(self._living, time.monotonic())
         return bool(self._living)
+
+    def _search_twice(self) -> list[Process]:
+        """One search can miss a process that is just being forked, or whose exec hides its environment."""
+        if found := self._search():
+            return found
+        time.sleep(0.02)
+        return self._search()
 
     def _search(self) -> list[Process]:
         processes = all_processes()

@@ -191,7 +191,11 @@ def _logout(root: str = "") -> Iterator[Finding]:
     except (configparser.Error, ValueError):
         yield NOTE, "logind.conf could not be read, so it is unknown whether logout ends processes", None
         return
-    user, only = getpass.getuser(), login.get("KillOnlyUsers", "").split()
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        user = str(os.getuid())
+    only = login.get("KillOnlyUsers", "").split()
     if (user in only if only else kills) and user not in login.get("KillExcludeUsers", "root").split():
         yield (
             PROBLEM,

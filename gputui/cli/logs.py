@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 from argparse import Namespace
 
 from gputui.cli.listing import open_reader
@@ -12,6 +13,7 @@ from gputui.cli.printing import notice, print_json
 from gputui.client.reading import Reader
 from gputui.client.waiting import Subscription
 from gputui.core.errors import InputError, QueueError
+from gputui.core.options import LOCAL
 from gputui.core.states import ENDED
 from gputui.core.units import parse_integer, plural
 from gputui.display.jobs import label
@@ -19,6 +21,7 @@ from gputui.store.records import Record, read_attempts, read_records
 from gputui.system.home import Home
 
 CHUNK = 1 << 20
+LAUNCH_SECONDS = 3.0
 
 
 def define_logs(parser: Parser) -> None:
@@ -52,6 +55,10 @@ class _Tail:
         self.attempt = (attempt or job)["attempt"]
         self.path = (attempt or job)[self._key]
         self._offset: int | None = None
+        # A job that has only just been launched may not have its log yet.
+        state, started_at = (attempt or job)["state"], (attempt or job)["started_at"]
+        long_running = job["backend"] == LOCAL and started_at and time.time() - started_at > LAUNCH_SECONDS
+        self.must_exist = bool(state in ENDED or long_running)
 
     def move_to(self, attempt: Record) -> None:
         self.attempt, self.path, self._offset, self._lines = attempt["attempt"], attempt[self._key], 0, None
@@ -123,7 +130,7 @@ def _print_as_json(tails: list[_Tail]) -> list[_Tail]:
     entries, missing = [], []
     for tail in tails:
         pieces: list[bytes] = []
-        if not tail.copy(pieces):
+        if not tail.copy(pieces) and tail.must_exist:
             missing.append(tail)
         text = b"".join(pieces).decode(errors="replace")
         entries.append({"id": tail.job["id"], "attempt": tail.attempt, "log": tail.path, "output": text})
@@ -133,9 +140,14 @@ def _print_as_json(tails: list[_Tail]) -> list[_Tail]:
 
 def _print(reader: Reader, tails: list[_Tail], follow: bool, only_attempt: int | None) -> list[_Tail]:
     output = _Output(len(tails) > 1)
-    # A job that has only just been launched may not have its log yet.
-    missing = [tail for tail in tails if not tail.copy(output) and tail.job["state"] in ENDED]
-    live = {tail.job["id"]: tail for tail in tails if follow and tail.job["state"] not in ENDED}
+    missing = [tail for tail in tails if not tail.copy(output) and tail.must_exist]
+    live = {
+        tail.job["id"]: tail
+        for tail in tails
+        if follow and tail.job["state"] not in ENDED and tail.attempt == tail.job["attempt"]
+    }
+    for tail in missing:
+        live.pop(tail.job["id"], None)
     subscription = Subscription(reader.home, each=True)
     subscription.add(live)
     started: set[int] = set()

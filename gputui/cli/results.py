@@ -82,5 +82,6 @@ def _print_csv(board: Leaderboard) -> None:
 
 def _as_text(cell: str) -> str:
     """A leading quote keeps a spreadsheet from running it as a formula. Numbers stay numbers."""
+    cell = printable(cell) if sys.stdout.isatty() else cell
     risky = cell[:1] in ("\t", "\r", "\n") or cell.lstrip()[:1] in ("=", "+", "-", "@")
     return f"'{cell}" if risky and not re.fullmatch(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", cell) else cell

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import sys
+import threading
 import time
 from argparse import Namespace
 
@@ -85,6 +86,7 @@ def serve(home: Home, arguments: Namespace) -> None:
     from gputui.settings import load_settings
 
     load_settings(home)
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])  # until we can hand the queue on
     deadline = time.monotonic() + 30
     while (lock := home.try_lock()) is None:
         if time.monotonic() > deadline:
@@ -94,8 +96,8 @@ def serve(home: Home, arguments: Namespace) -> None:
     sys.setswitchinterval(0.001)
     scheduler = Scheduler(home, lock, TERMINAL)
     leave_on_signals(scheduler)
-    scheduler.run(
-        on_ready=lambda: notice(f"serving {home.folder} (pid {os.getpid()}); Ctrl-C leaves jobs running")
-    )
+    greeting = f"serving {home.folder} (pid {os.getpid()}); Ctrl-C leaves jobs running"
+    # On a thread, since the terminal may be stalled.
+    scheduler.run(on_ready=threading.Thread(target=notice, args=[greeting], daemon=True).start)
     if scheduler.left_for == signal.SIGHUP:  # a dropped terminal must not stop the queue
         connect(home).close()

@@ -56,7 +56,10 @@ class Reader:
         jobs = read_records(self.database, ids)
         waiting = [job["id"] for job in jobs if job["state"] in WAITING]
         if waiting and self.status:
-            reasons = self._client.ask("explain", ids=waiting)
+            try:
+                reasons = self._client.ask("explain", ids=waiting)
+            except NotRunning:  # it has left since
+                reasons = {}
             for job in jobs:
                 job["reason"] = reasons.get(job["id"], job["reason"])
         return jobs

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from gputui.output.watcher import Report, Watcher
 
 READ_EVERY = 0.5
-PRESS_EVERY = 0.05
+LOOK_EVERY = 0.05
 LINGER = 3.0  # for what the job leaves behind to finish by itself: a tee, an upload
 PARSE_LIMIT = 2.0  # a job's own pattern may backtrack without end
 NEVER = float("inf")
@@ -52,7 +52,9 @@ class Attempt:
         try:
             journal.write(self._journal, self.record)  # the claim: from here on it is never run again
             self._pid = spawn(self.order, environment)
-        except (NoSpace, OSError):
+        except NoSpace as error:
+            self._finish(no_space=True, obstacle=str(error))
+        except OSError:
             self._finish(no_space=True)
         except CannotStart as error:
             self._finish(error=str(error)[:500])
@@ -71,11 +73,13 @@ class Attempt:
             if already_signalled:
                 self._stopper.count_as_warned(descendants([os.getpid()], all_processes())[0])
         if force:
-            self._stopper.kill_at = now
+            self._stopper.kill_at = min(now, self._stopper.kill_at)
 
     def seconds_to_wait(self) -> float:
-        if self._stopper or self._exited_at is not None:
-            return PRESS_EVERY
+        if self._stopper:
+            return self._stopper.pause(time.monotonic())
+        if self._exited_at is not None:
+            return LOOK_EVERY
         return max(0, min(self._deadline, self._read_at) - time.monotonic())
 
     def advance(self) -> bool:

@@ -29,6 +29,7 @@ class Keeper:
         self._journal = journal
         self._environment: dict[str, str] = {}
         self._attempt: Attempt | None = None
+        self._report_is_due = False
 
     def run(self) -> None:
         while self._link or self._attempt:
@@ -45,6 +46,7 @@ class Keeper:
                     self._hear(link)
                 else:
                     self._link = wire.accept(self._listener)
+                    self._report_is_due = True  # the job may print nothing more for hours
             self._advance()
 
     def _hear(self, link: wire.Channel) -> None:
@@ -73,12 +75,13 @@ class Keeper:
         attempt, link = self._attempt, self._link
         if attempt is None:
             return
-        reported = attempt.advance()
+        self._report_is_due |= attempt.advance()
         if attempt.over:
             self._attempt = None
             if link:
                 link.send(("ended", attempt.record, attempt.report, not attempt.has_company))
-        elif reported and link and not link.unsent:
+        elif self._report_is_due and attempt.report and link and not link.unsent:
+            self._report_is_due = False
             link.send(("report", attempt.record, attempt.report))
 
 

@@ -15,14 +15,12 @@ if TYPE_CHECKING:
     Order = dict[str, Any]  # made by backends.order
 
 # Ignored signals are inherited: Python ignores SIGPIPE, nohup SIGHUP, a shell's & SIGINT.
-_RESET = (
-    *(_signal.SIGHUP, _signal.SIGINT, _signal.SIGQUIT, _signal.SIGPIPE, _signal.SIGTERM, _signal.SIGXFSZ),
-    *(_signal.SIGUSR1, _signal.SIGUSR2, _signal.SIGTSTP, _signal.SIGTTIN, _signal.SIGTTOU),
-)
+_RESET = tuple(_signal.valid_signals() - {_signal.SIGKILL, _signal.SIGSTOP})
+_PASSING = (errno.EAGAIN, errno.ENOMEM, errno.ENFILE)
 
 
 class NoSpace(Exception):
-    """The job is not at fault, and can be started later."""
+    """The job is not at fault, and can be started later. With no text, it is the disk that is full."""
 
 
 class CannotStart(Exception):
@@ -72,6 +70,8 @@ def _spawn(order: Order, environment: dict[str, str], logs: list[int]) -> int:
                 )
             except (OSError, ValueError) as error:
                 cause = getattr(error, "strerror", None) or error
+                if getattr(error, "errno", None) in _PASSING:  # or the whole queue would fail in a second
+                    raise NoSpace(f"the system cannot start a process ({cause})") from None
                 if isinstance(error, FileNotFoundError) and "/" not in argv[0]:
                     cause = "command not found"
         raise CannotStart(f"cannot start {argv[0][:200]}: {cause}")

@@ -58,9 +58,19 @@ class Hooks:
         for _ in range(min(len(self.waiting), AT_ONCE - recent, MOST_RUNNING - len(self._running))):
             self._start(*self.waiting.popleft())
         if self._running or self.waiting:
-            self._loop.within(0.02 if self.waiting else 2, self._advance)
+            has_room = len(self._running) < MOST_RUNNING
+            self._loop.within(0.02 if self.waiting and has_room else 2, self._advance)
+
+    def close(self) -> None:
+        """The next scheduler will know nothing of those that wait."""
+        for _ in range(min(len(self.waiting), MOST_RUNNING)):
+            self._start(*self.waiting.popleft())
+        if self.waiting:
+            self._home.log(f"{len(self.waiting)} hooks were still waiting for their turn, and were dropped")
 
     def _start(self, command: str, variables: dict[str, str]) -> None:
+        if self._home.simulate:  # so that gputui, run by the hook, means this queue
+            variables = {**variables, "GPUTUI_SIMULATE": self._home.simulate}
         try:
             with open(open_private(f"{self._home.folder}/hooks.log", os.O_WRONLY | os.O_APPEND), "wb") as log:
                 hook = subprocess.Popen(

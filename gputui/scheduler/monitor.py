@@ -86,9 +86,9 @@ class Monitor:
             self.hurry()
 
     def hurry(self) -> None:
-        assert self._sampler
-        self._due = min(self._due, time.monotonic())
-        self._sampler.hurry()
+        if self._sampler:  # jobs that ended without a scheduler are settled before the first reading
+            self._due = min(self._due, time.monotonic())
+            self._sampler.hurry()
 
     def freshen(self, seconds: float = WATCHED + 0.5) -> None:
         """After an idle spell, wait a moment for a reading: no decision should rest on an old one."""

@@ -37,7 +37,7 @@ class Server:
         self._requests = Requests(worker, host)
         self.peers: set[Peer] = set()
         self.stopping = False
-        self._replies: list[tuple[Peer, tuple[str, Any], bool]] = []
+        self._replies: list[tuple[Peer, tuple[str, Any], str | None]] = []  # with a change's token
         remove_file(worker.home.socket)
         self._listener = wire.listen(worker.home.socket)
         self._listen()
@@ -80,9 +80,9 @@ class Server:
             try:
                 self._handle(peer, *message)
             except InputError as error:
-                self._replies.append((peer, ("input", str(error)), False))
+                self._replies.append((peer, ("input", str(error)), None))
             except QueueError as error:
-                self._replies.append((peer, ("queue", str(error)), False))
+                self._replies.append((peer, ("queue", str(error)), None))
             except Exception as error:
                 # The next scheduler starts afresh from the database, which is whole.
                 log = self._worker.home.scheduler_log
@@ -105,7 +105,7 @@ class Server:
         elif verb == "await":
             self._await(peer, **arguments)
         else:
-            self._replies.append((peer, ("ok", self._requests.answer(verb, arguments, token)), bool(token)))
+            self._replies.append((peer, ("ok", self._requests.answer(verb, arguments, token)), token))
 
     def _beat(self) -> None:
         if self._worker.monitor.stale:
@@ -124,7 +124,7 @@ class Server:
             except OSError:
                 pass  # a full disk: an open screen will then start it again
         self.stopping = True
-        self._replies.append((peer, ("ok", status), False))
+        self._replies.append((peer, ("ok", status), None))
 
     def _await(self, peer: Peer, ids: list[int], each: bool) -> None:
         """From now on it is sent ("news", started, ended). Asking again adds to the jobs."""
@@ -156,17 +156,19 @@ class Server:
 
     def _reply(self) -> None:
         replies, self._replies = self._replies, []
-        failure = None
-        if any(changed for _, _, changed in replies):
-            if self._worker.unsaved:
-                failure = f"{self._worker.unsaved}. It is done, and will be recorded once there is room"
-            else:
-                try:
-                    self._worker.database.sync()
-                except QueueError as error:
-                    failure = f"{error}. It is done, but may not survive a power failure"
-        for peer, reply, changed in replies:
-            self._send(peer, ("queue", failure) if changed and failure else reply)
+        worker, unsynced = self._worker, None
+        if any(token for _, _, token in replies):
+            try:
+                worker.database.sync()
+            except QueueError as error:
+                unsynced = error
+        for peer, reply, token in replies:
+            # A submission that is stored must get its id, even if its launch then finds the disk full.
+            if token and worker.unsaved and worker.writer.receipt(token) is None:
+                reply = "queue", f"{worker.unsaved}. It is done, and will be recorded once that is possible"
+            elif token and unsynced:
+                reply = "queue", f"{unsynced}. It is done, but may not survive a power failure"
+            self._send(peer, reply)
 
     def _tell_news(self, peer: Peer, news: list[tuple[int, bool]]) -> None:
         for job_id, started in news:

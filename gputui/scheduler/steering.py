@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from gputui.core.errors import InputError
+from gputui.core.errors import InputError, QueueError
 from gputui.core.jobs import Job
 from gputui.core.states import HELD, LOST, QUEUED, RUNNING, WAITING
 from gputui.core.units import LARGEST
@@ -140,7 +140,10 @@ class Steering:
             root = from_text(stored_root) or worker.home.folder
             shutil.rmtree(job_folder(root, job_id), ignore_errors=True)
             for stderr in (False, True):
-                remove_file(log_path(root, job_id, attempt, stderr))
+                try:
+                    remove_file(log_path(root, job_id, attempt, stderr))
+                except OSError as error:
+                    raise QueueError(f"cannot remove {error.filename}: {error.strerror}") from None
         sql = f"SELECT env FROM jobs WHERE id {IN_LIST} AND env IS NOT NULL"
         for variables in worker.database.column(sql, id_list(ids)):
             remove_payload(from_json(variables))

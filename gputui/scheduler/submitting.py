@@ -96,7 +96,7 @@ def edit(worker: Worker, jobs: list[Job], given: dict[str, Any], notices: list[s
     env = given.pop("env", None)
     for job in jobs:
         recipe = worker.recipe(job)
-        own = dict(columns, env={**recipe.env, **env}) if env else dict(columns)
+        own = {**columns, "env": {**recipe.env, **env}} if env else columns.copy()
         if own.keys() & {"command", "cwd"} and job.family.key.startswith("command:"):
             own["family"] = changes.command_family(
                 own.get("command", recipe.command), own.get("cwd", recipe.cwd)

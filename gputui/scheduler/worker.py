@@ -60,6 +60,7 @@ class Worker:
         self._checked_at = 0.0
 
     def start(self) -> None:
+        self.home.keep_reserve()
         self.read_settings()
         jobs, handles = self._loader.jobs(self.machine, self.settings.jobs_per_gpu, None)
         self.machine.add(jobs, time.time())
@@ -83,6 +84,7 @@ class Worker:
             pass  # the keepers' journals have all that matters
         for backend in self.backends.values():
             backend.close()
+        self.hooks.close()
         self.monitor.close()
         self.database.close()
 
@@ -127,8 +129,14 @@ class Worker:
         self.changed()
         if not first:
             self.monitor.configure(self.settings)
-            if before.jobs_per_gpu != self.settings.jobs_per_gpu and not self.writer.pending:
-                self.load([job.id for job in self.machine.jobs.values() if not job.placed])
+            if before.jobs_per_gpu != self.settings.jobs_per_gpu:
+                self._reload_waiting()
+
+    def _reload_waiting(self) -> None:
+        if self.writer.pending:  # the database is behind
+            self.after_commit(self._reload_waiting)
+        else:
+            self.load([job.id for job in self.machine.jobs.values() if not job.placed])
 
     # Each turn of the loop ends here
 

@@ -183,8 +183,10 @@ def _drop_unused_specs(database: Database, specs: list[int]) -> None:
         f"DELETE FROM specs WHERE id {IN_LIST} AND NOT EXISTS (SELECT 1 FROM jobs WHERE spec = specs.id)",
         listed,
     )
+    database.rows("PRAGMA secure_delete = ON")  # FAST leaves whole freed pages as they were
     database.rows(
         f"DELETE FROM environments WHERE id {IN_LIST} "
         "AND NOT EXISTS (SELECT 1 FROM specs WHERE environment = environments.id)",
         environments,
     )
+    database.rows("PRAGMA secure_delete = FAST")

@@ -15,6 +15,10 @@ from gputui.system.home import Home, open_private
 Row = tuple[Any, ...]
 IN_LIST = "IN (SELECT value FROM json_each(?))"  # takes id_list(ids): no limit on their number
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_IF_DAMAGED = (
+    "It was left as it is: restore it from a backup, or move it aside to start an empty queue. "
+    "The logs stay where they are"
+)
 
 
 class Outdated(QueueError):
@@ -41,7 +45,10 @@ def to_json(value: object) -> str | bytes | None:
 
 
 def from_json(stored: str | bytes | None) -> Any:
-    return None if stored is None else json.loads(from_text(stored))
+    try:
+        return None if stored is None else json.loads(from_text(stored))
+    except (ValueError, TypeError):
+        raise QueueError(f"the queue's database is damaged (a value cannot be read). {_IF_DAMAGED}") from None
 
 
 def id_list(ids: Iterable[int]) -> str:
@@ -53,10 +60,13 @@ class Database:
         self.home = home
         self.exists = writable or os.path.exists(home.database)
         self._wal: int | None = None
-        try:
-            self._open(writable)
-        except (sqlite3.Error, OSError) as error:
-            raise self._explained(error) from None
+        while True:
+            try:
+                return self._open(writable)
+            except (sqlite3.Error, OSError) as error:
+                # Even reading takes room for SQLite's index, and `rm` must work on a full disk.
+                if not (self._is_full(error) and home.give_up_reserve()):
+                    raise self._explained(error) from None
 
     def _open(self, writable: bool) -> None:
         if writable and not os.path.exists(self.home.database):
@@ -64,9 +74,15 @@ class Database:
         version = 0
         if self.exists:
             escaped = "".join(f"%{byte:02x}" for byte in os.fsencode(self.home.database))
-            self._connect(f"file:{escaped}?mode={'rw' if writable else 'ro'}")
+            # A connection that may write would fold a stranger's log into the file as it closed.
+            self._connect(f"file:{escaped}?mode=ro")
             version = self._checked_version(writable)
         if writable:
+            self._connection.close()
+            self._connect(f"file:{escaped}?mode=rw")
+            if not os.path.getsize(self.home.database):
+                # Or a crash on the way to WAL leaves a journal, which no read-only connection gets past.
+                self._connection.execute("PRAGMA journal_mode = MEMORY").fetchall()
             self._connection.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST;"
                 "PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY;"
@@ -96,17 +112,22 @@ class Database:
         if version <= 0 and tables:
             raise QueueError(f"{path} is not a gputui queue. It was left as it is")
         if 0 < version < len(MIGRATIONS) and not writable:
-            raise Outdated(f"{path} is of an older format; run `gputui stop`, then try again")
+            raise Outdated(
+                f"{path} is of an older format; `gputui stop`, then `gputui ls`, brings it up to date"
+            )
         return int(version)
+
+    def _is_full(self, error: Exception) -> bool:
+        folder = self.home.folder
+        return "is full" in str(error) or (os.path.isdir(folder) and not os.statvfs(folder).f_bavail)
 
     def _explained(self, error: Exception) -> QueueError:
         path, text = self.home.database, getattr(error, "strerror", None) or str(error)
+        if text.startswith("Could not decode"):  # it goes on to quote the value, which may hold tokens
+            text = "malformed text"
         if "malformed" in text or "not a database" in text or "no such " in text:
-            return QueueError(
-                f"{path} is damaged ({text}). It was left as it is: restore it from a backup, "
-                "or move it aside to start an empty queue. The logs stay where they are"
-            )
-        if "full" in text or (os.path.isdir(self.home.folder) and not os.statvfs(self.home.folder).f_bavail):
+            return QueueError(f"{path} is damaged ({text}). {_IF_DAMAGED}")
+        if self._is_full(error):
             return QueueError(f"the disk that holds {self.home.folder} is full; free some space")
         return QueueError(f"cannot use {path}: {text}")
 

@@ -8,6 +8,8 @@ import time
 
 from gputui.core.errors import QueueError
 
+RESERVE_BYTES = 256 << 10
+
 
 class Home:
     def __init__(self, folder: str, settings: str, simulate: str | None = None) -> None:
@@ -20,6 +22,7 @@ class Home:
         self.lock = f"{self.run}/lock"
         self.keepers = f"{self.run}/keepers"
         self.stopped = f"{self.run}/stopped"  # exists after `gputui stop`, so that screens leave it be
+        self.reserve = f"{self.run}/reserve"  # room to open the database when the disk is full
         self.simulated_claims = f"{self.run}/simulated"
         self.scheduler_log = f"{folder}/scheduler.log"
 
@@ -61,11 +64,29 @@ class Home:
         except OSError:
             pass
 
+    def keep_reserve(self) -> None:
+        try:
+            disk = os.statvfs(self.folder)
+            if disk.f_bavail * disk.f_frsize > 4 * RESERVE_BYTES and not os.path.exists(self.reserve):
+                write_private(self.reserve, os.urandom(RESERVE_BYTES))  # zeros would be compressed away
+        except OSError:
+            pass
+
+    def give_up_reserve(self) -> bool:
+        try:
+            os.unlink(self.reserve)
+        except OSError:
+            return False
+        return True
+
     def try_lock(self) -> int | None:
         """The right to run the scheduler, as a descriptor to keep open; None if another has it."""
         self.prepare()
         try:
-            lock = open_private(self.lock, os.O_RDWR)
+            opened = open_private(self.lock, os.O_RDWR)
+            # With a standard stream closed, it could get that number, and be lost when a child's are set.
+            lock = fcntl.fcntl(opened, fcntl.F_DUPFD_CLOEXEC, 3)
+            os.close(opened)
         except OSError as error:
             raise QueueError(f"cannot use the state folder {self.folder}: {error.strerror}") from None
         try:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 KEEPER, SCHEDULER = "gputui-keeper", "gputui-scheduler"
 BASH = "/bin/bash" if os.path.exists("/bin/bash") else "bash"
+_PREAMBLE = "import sys;sys.path.append(sys.argv.pop(1));"  # releases know each other's processes by it
 _PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 
 
@@ -66,14 +67,17 @@ def original_environment() -> dict[str, str]:
 
 def python_command(module: str, *arguments: str, bare: bool = False) -> list[str]:
     """Run a module's main() from this copy of gputui. `bare` leaves out site-packages, for speed and size."""
-    code = f"import sys;sys.path.append(sys.argv.pop(1));from {module} import main;main()"
+    code = f"{_PREAMBLE}from {module} import main;main()"
     return [sys.executable, *(("-I", "-S") if bare else ()), "-c", code, _PACKAGE_PARENT, *arguments]
 
 
 def is_ours(pid: int) -> bool:
     """A job may happen to start a scheduler. That, its keepers and their jobs are not the job's."""
-    words = read_proc(pid, "cmdline").split(b"\0")
-    return KEEPER.encode() in words or SCHEDULER.encode() in words
+    words = os.fsdecode(read_proc(pid, "cmdline")).split("\0", 7)
+    return any(
+        code.startswith(_PREAMBLE) and role in (KEEPER, SCHEDULER)
+        for code, role in zip(words, words[2:], strict=False)
+    )
 
 
 def descendants(roots: Iterable[int], processes: list[Process]) -> tuple[list[Process], bool]:
@@ -124,6 +128,10 @@ class Stopper:
 
     def count_as_warned(self, processes: list[Process]) -> None:
         self._warned = {(process.pid, process.started) for process in processes}
+
+    def pause(self, now: float) -> float:
+        """Seconds until the next press. A process stuck in the driver may outlive SIGKILL for days."""
+        return 0.05 if now < self.kill_at + 2 else 1.0
 
     def press(self, processes: list[Process], now: float) -> None:
         """Call again and again, with the processes that are left."""
