@@ -19,6 +19,7 @@ _TAGS = frozenset(
     f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")
 )
 _DEEPEST = 50
+_TOO_DEEP = f"nested more than {_DEEPEST} deep"
 # What aliases may repeat, in nodes: plenty for a template that every job merges, too little to snowball.
 _ALIAS_ALLOWANCE, _ALIAS_ALLOWANCE_PER_NODE = 200_000, 100
 # The parser takes only real Unicode, so bytes that are not UTF-8 pass through it as private characters.
@@ -157,44 +158,54 @@ class _Open:
 
 
 def _build(events: Iterable[Any], source: str, hidden: bool) -> Node | None:
-    import yaml
+    from yaml import (
+        AliasEvent,
+        MappingEndEvent,
+        MappingStartEvent,
+        ScalarEvent,
+        SequenceEndEvent,
+        SequenceStartEvent,
+    )
 
     documents: list[Node] = []
     stack = [_Open(Node(documents, source, 1), None, 0)]
     anchors: dict[str, tuple[Node, int, int]] = {}  # with the size and height that each expands to
     written = repeated = 0
     for event in events:
-        kind = type(event)
-        if kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+        kind, line = type(event), event.start_mark.line + 1
+        written += 1
+        if kind is ScalarEvent:
+            bare = _check_tag(event.tag, source, line) != "str" if event.tag else not event.style
+            node = Node(event.value.translate(_REVEAL) if hidden else event.value, source, line, bare)
+            if event.anchor:
+                node.anchored = True
+                anchors[event.anchor] = node, 1 + len(node.value) // 100, 0
+        elif kind is MappingStartEvent or kind is SequenceStartEvent:
+            node = Node({} if kind is MappingStartEvent else [], source, line)
+            node.anchored = event.anchor is not None
+            if event.tag:
+                _check_tag(event.tag, source, line)
+            if len(stack) > _DEEPEST:
+                raise node.error(_TOO_DEEP)
+            stack.append(_Open(node, event.anchor, written + repeated))
+            continue
+        elif kind is MappingEndEvent or kind is SequenceEndEvent:
             ended = stack.pop()
             node = ended.close()
             stack[-1].height = max(stack[-1].height, ended.height + 1)
             if ended.anchor:
                 anchors[ended.anchor] = node, written + repeated - ended.size_before, ended.height
-        elif kind is yaml.AliasEvent:
-            where = f"{source}:{event.start_mark.line + 1}"
+        elif kind is AliasEvent:
             if event.anchor not in anchors:
-                raise InputError(f"{where}: no anchor &{event.anchor} is complete above this alias")
+                raise InputError(f"{source}:{line}: no anchor &{event.anchor} is complete above this alias")
             original, size, height = anchors[event.anchor]
-            written += 1
+            node = Node(original.value, source, line, original.bare)
             repeated += size
             if repeated > _ALIAS_ALLOWANCE + _ALIAS_ALLOWANCE_PER_NODE * written:
-                raise InputError(f"{where}: these aliases expand to too much")
+                raise node.error("these aliases expand to too much")
             if len(stack) + height > _DEEPEST:
-                raise InputError(f"{where}: nested more than {_DEEPEST} deep")
+                raise node.error(_TOO_DEEP)
             stack[-1].height = max(stack[-1].height, height + 1)
-            node = Node(original.value, source, event.start_mark.line + 1, original.bare)
-        elif isinstance(event, yaml.NodeEvent):
-            node = _begin(event, kind is yaml.ScalarEvent, kind is yaml.MappingStartEvent, source, hidden)
-            node.anchored = event.anchor is not None
-            written += 1
-            if not isinstance(node.value, str):
-                if len(stack) > _DEEPEST:
-                    raise node.error(f"nested more than {_DEEPEST} deep")
-                stack.append(_Open(node, event.anchor, written + repeated - 1))
-                continue
-            if event.anchor:
-                anchors[event.anchor] = node, 1 + len(node.value) // 100, 0
         else:
             continue
         stack[-1].take(node)
@@ -204,32 +215,32 @@ def _build(events: Iterable[Any], source: str, hidden: bool) -> Node | None:
     return documents[0] if documents else None
 
 
-def _begin(event: Any, scalar: bool, mapping: bool, source: str, hidden: bool) -> Node:
-    line = event.start_mark.line + 1
-    tag = event.tag
-    if tag and tag not in _TAGS:
+def _check_tag(tag: str, source: str, line: int) -> str:
+    if tag not in _TAGS:
         raise InputError(
             f"{source}:{line}: YAML tags are not read; put quotes around text that starts with !"
         )
-    if not scalar:
-        return Node({} if mapping else [], source, line)
-    bare = not tag.endswith(":str") if tag else not event.style
-    return Node(event.value.translate(_REVEAL) if hidden else event.value, source, line, bare)
+    return tag.rpartition(":")[2]
 
 
 def _explain(error: Any, text: str, source: str) -> InputError:
-    line = error.problem_mark.line + 1
-    shown = text.split("\n", line)[:line][-1]
+    line, cause = error.problem_mark.line + 1, error.problem
+    shown = text.split("\n", line)[:line][-1][:300]
     if re.match(r" *\t", shown):
-        return InputError(f"{source}:{line}: a tab is used for indentation; YAML needs spaces")
-    cause = error.problem
-    if error.context_mark and error.context_mark.line + 1 != line:
-        cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
-    if "mapping values" in cause:
-        cause += "; check the indentation, and put quotes around text that holds ': '"
-    elif re.search(r"\[.*\S\{|:\s+\{\w+\}\S", shown):
-        cause += "; put quotes around text that holds {…}"
-    return InputError(f"{source}:{line}: broken YAML: {cause}")
+        cause = "a tab is used for indentation; YAML needs spaces"
+    elif shown.startswith("```"):
+        cause = "remove the ``` lines; they are Markdown, not YAML"
+    elif "nesting" in cause or "depth" in cause:  # newer parsers have a limit of their own
+        cause = _TOO_DEEP
+    else:
+        if error.context_mark and error.context_mark.line + 1 != line:
+            cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
+        if "mapping values" in cause:
+            cause += "; check the indentation, and put quotes around text that holds ': '"
+        elif re.search(r"\[.*\S\{|:\s+\{\w+\}\S", shown):
+            cause += "; put quotes around text that holds {…}"
+        cause = f"broken YAML: {cause}"
+    return InputError(f"{source}:{line}: {cause}")
 
 
 def load(text: str, source: str) -> Node | None:
@@ -244,8 +255,12 @@ def load(text: str, source: str) -> Node | None:
     if found := re.search(_UNPRINTABLE, text):
         line = text.count("\n", 0, found.start()) + 1
         raise InputError(f"{source}:{line}: YAML cannot hold the character U+{ord(found[0]):04X}")
+    if "\xa0" in text and (found := re.search(r"(?m)^[ -]*(?:\w+:)?\xa0", text)):
+        line = text.count("\n", 0, found.start()) + 1
+        raise InputError(f"{source}:{line}: a no-break space, as web pages have; YAML needs a plain space")
     try:
-        return _build(yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)), source, hidden)
+        parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)(text)
+        return _build(iter(parser.get_event, None), source, hidden)
     except yaml.MarkedYAMLError as error:
         raise _explain(error, text, source) from None
     except (UnicodeError, OverflowError) as error:  # from a %- or \-escape that names no character

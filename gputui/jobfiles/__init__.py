@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+
 from gputui.core.options import parse_command, parse_option
 from gputui.jobfiles.submission import Submission, name_from_command
 
@@ -36,5 +38,11 @@ def plan_files(
     if max_workers is not None:  # RunIt's word for the same limit
         options = {"max_parallel": parse_option("max_parallel", max_workers), **options}
     submission = Submission(options, cwd)
-    read_files(paths, submission, {**environ, **options.get("env", {})})
-    return submission.plan()
+    collecting = gc.isenabled()
+    gc.disable()  # a long file makes millions of objects and no cycles, so collecting only takes time
+    try:
+        read_files(paths, submission, {**environ, **options.get("env", {})})
+        return submission.plan()
+    finally:
+        if collecting:
+            gc.enable()

@@ -81,31 +81,34 @@ def _continues(line: str) -> bool:
 def _joined_lines(text: str) -> Iterator[tuple[int, str]]:
     """Each command, with the number of the line that it starts on."""
     pieces: list[str] = []
-    start = 0
-    for number, written in enumerate((*text.split("\n"), ""), 1):
-        line = written.strip()
-        if not line or line[0] == "#":
-            # An option that is commented out in the middle of a command does not end it.
-            if pieces and not (line and line.endswith("\\")):
-                yield start, "".join(pieces).strip()
-                pieces = []
+    first = number = 1
+    counted = 0
+    for match in re.finditer(r"\S.*", text):
+        line, newlines = match[0].rstrip(), text.count("\n", counted, match.start())
+        number, counted = number + newlines, match.start()
+        # An option that is commented out in the middle of a command does not end it.
+        if pieces and (newlines > 1 or (line[0] == "#" and line[-1] != "\\")):
+            yield first, "".join(pieces).strip()
+            pieces = []
+        if line[0] == "#":
             continue
         continues = _continues(line)
-        if not pieces and not continues:
-            yield number, line
-            continue
-        start = start if pieces else number
-        if pieces and written[0].isspace() and not pieces[-1].endswith(" "):
+        if not pieces:
+            first = number
+        elif text[match.start() - 1] != "\n" and not pieces[-1].endswith(" "):
             line = " " + line
         pieces.append(line if not continues else line[:-1] if line[-1] == "\\" else line + " ")
         if not continues:
-            yield start, "".join(pieces)
+            yield first, "".join(pieces)
             pieces = []
+    if pieces:
+        yield first, "".join(pieces).strip()
 
 
 def _check_length(source: Source, submission: Submission) -> None:
     if source.text.count("\n") >= MOST_JOBS // 2:
-        last_lines = re.finditer(r"(?m)^[ \t]*[^\s#].*$(?<![\\|&])", source.text)
+        lines = (match[0] for match in re.finditer(r"\S.*", source.text))
+        last_lines = (line for line in lines if line[0] != "#" and line[-1] not in "\\|&")
         submission.check_room(sum(1 for _ in islice(last_lines, MOST_JOBS + 1)), source.name)
 
 

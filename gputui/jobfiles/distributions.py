@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Sequence
+from difflib import get_close_matches
 from itertools import accumulate
 from random import Random
 from typing import Any, NamedTuple
@@ -163,7 +164,7 @@ class _Reader:
         return Parameter(self.path, self.node, self.continuous(name))
 
 
-def read_parameters(node: Node, above: tuple[str, ...] = ()) -> list[Parameter]:
+def read_parameters(node: Node, ignored: list[str], above: tuple[str, ...] = ()) -> list[Parameter]:
     """In the order of their sorted names, with nested ones in their parent's place."""
     if node.is_null or not node.pairs():
         raise node.error("parameters: it is empty")
@@ -171,9 +172,14 @@ def read_parameters(node: Node, above: tuple[str, ...] = ()) -> list[Parameter]:
     for name, entry in sorted(node.pairs().items()):
         if not isinstance(entry.value, dict):
             raise entry.error(f"{name}: put 'value:' or 'values:' before what it is set to")
-        fields = entry.fields(KEYS)
+        others: list[str] = []
+        fields = entry.fields(KEYS, others)
+        for key in others:
+            if get_close_matches(key[:100], KEYS, cutoff=0.8):  # ignoring a slip would change the sweep
+                raise entry.value[key].error(unknown("key", key, KEYS))
+            ignored.append(f"{name}.{key}")
         if "parameters" in fields:
-            parameters += read_parameters(fields["parameters"], (*above, name))
+            parameters += read_parameters(fields["parameters"], ignored, (*above, name))
         else:
             parameters.append(_Reader((*above, name), entry, fields).parameter())
     return parameters

@@ -32,6 +32,7 @@ _YAML_SIGN = re.compile(
     | ^[ \t]*[\w-]+:[ \t]*\n[ \t]*-[ ]
     | ^[\w-]+:[ \t]*\n[ \t]+[\w-]+:\s
     | ^[ \t]*(?i:jobs?)[ \t]*\n[ \t]*-[ ]
+    | <<:[ ]\*\w
     """,
     re.MULTILINE | re.VERBOSE,
 )
@@ -51,7 +52,7 @@ def read_files(paths: list[str], submission: Submission, environ: Mapping[str, s
 
 
 def _is_yaml(source: Source, submission: Submission, environ: Mapping[str, str]) -> bool:
-    filled = re.finditer(r"^[ \t]*[^\s#].*", source.text, re.MULTILINE)
+    filled = re.finditer(r"^[ \t]*[^\s#].*", source.text.strip("\n"), re.MULTILINE)
     lines = [re.sub(r" #.*", "", line[0][:300]) for line in islice(filled, _LINES_TO_JUDGE_BY)]
     if _YAML_SIGN.search("\n".join(lines)):
         return True
@@ -64,11 +65,11 @@ def _fewest_jobs(text: str) -> int:
     """A count that needs no parser: parsing a million jobs only to refuse them would take too long."""
     if len(text) < 1_000_000:
         return 0
-    first = re.search(r"(?im)^jobs?[ \t]*:.*\n(?:[ \t]*(?:#.*)?\n){0,1000}( *- )", text[:1_000_000])
+    first = re.search(r"(?im)(?:\A|^jobs?[ \t]*:.*\n)(?:[ \t]*(?:#.*)?\n){0,1000}( *- )", text[:1_000_000])
     if not first:
         return text.count('"command":') + text.count("{command:") - 1  # one may be in the defaults
     end = re.compile(r"\n\w").search(text, first.end())
-    return text.count("\n" + first[1], first.start(), end.start() if end else len(text))
+    return 1 + text.count("\n" + first[1], first.end(), end.start() if end else len(text))
 
 
 def _read_yaml(source: Source, submission: Submission, environ: Mapping[str, str]) -> None:

@@ -43,7 +43,7 @@ def _axis(name: str, node: Node) -> Axis:
 
 
 def _parse(key: str, node: Node) -> object:
-    value: object
+    value: object = node.value
     if node.is_null:
         if key == "matrix":
             raise node.error("matrix: it is empty")
@@ -54,7 +54,7 @@ def _parse(key: str, node: Node) -> object:
         value = {name: _text(item) for name, item in node.value.items()}
     elif isinstance(node.value, list):
         value = [_text(item) for item in node.value]
-    else:
+    elif isinstance(node.value, dict):
         value = _text(node)
     try:
         return parse_command(value) if key == "command" else parse_option(key, value)
@@ -84,10 +84,10 @@ def _read_job(node: Node, defaults: Keys, submission: Submission) -> Keys:
     if not keys.get("command"):
         raise node.error("this job has no command")
     if "matrix" not in keys and "matrix" not in submission.flags:
-        for key in SWEEP_KEYS:
-            if key == "count" and own.get(key):
+        for key in filter(own.__contains__, SWEEP_KEYS):
+            if key == "count" and own[key]:
                 raise node.error("count: this job has no matrix to draw a sample from")
-            if own.get(key) is not None:
+            if own[key] is not None:
                 submission.notice(node.where, f"{key} has no effect on a job without a matrix")
     elif own.get("seed") is not None and not keys.get("count") and "count" not in submission.flags:
         submission.notice(

@@ -24,7 +24,10 @@ Value = TypeVar("Value")
 
 
 def has_directives(source: Source) -> bool:
-    return "#SBATCH" in source.text and bool(slurm.find_directive(source, 0, slurm.header_end(source)))
+    if "#SBATCH" not in source.text:
+        return False
+    end = len(source.text) if source.text.startswith("#!") else slurm.header_end(source)
+    return bool(slurm.find_directive(source, 0, end))
 
 
 class _Header:

@@ -185,7 +185,7 @@ def read_wandb(root: Node, source: Source, submission: Submission, environ: Mapp
     method, where = str(fields["method"].plain()).strip().lower()[:100], fields["parameters"].where
     if method not in _METHODS:
         raise fields["method"].error(unknown("method", method, _METHODS))
-    parameters = read_parameters(fields["parameters"])
+    parameters = read_parameters(fields["parameters"], ignored)
     words = _command(fields, root, submission, environ)
     options = submission.overlay({"metric": _metric(fields["metric"], ignored)} if "metric" in fields else {})
     cap = _read(fields["run_cap"], "run_cap", lambda n: parse_integer(n, 1)) if "run_cap" in fields else None
