@@ -5,6 +5,7 @@ from __future__ import annotations
 import concurrent.futures
 import functools
 import itertools
+import os
 import subprocess
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -149,4 +150,5 @@ def _shared_folder(home: Home) -> str:
     """Where the cluster's nodes can read."""
     from gputui.settings import load_settings
 
-    return load_settings(home).slurm.shared_dir or home.folder
+    shared = load_settings(home).slurm.shared_dir
+    return f"{shared}/gputui-{os.getuid()}" if shared else home.folder  # a whole lab may name the same one

@@ -6,9 +6,11 @@ the scheduler never holds it, whatever its size.
 
 from __future__ import annotations
 
+import marshal
 import os
 import pickle
 import sys
+from types import CodeType
 from typing import Any, BinaryIO
 
 import cloudpickle
@@ -31,6 +33,8 @@ class _CallPickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.classes: list[type] = []
 
     def reducer_override(self, item: object) -> object:
+        if isinstance(item, CodeType):  # cloudpickle drops its file's name, which tracebacks need
+            return marshal.loads, (marshal.dumps(item),)
         reduced = super().reducer_override(item)
         if reduced is not NotImplemented and isinstance(item, type):
             self.classes.append(item)

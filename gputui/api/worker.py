@@ -7,6 +7,7 @@ carries by value. The outcome is two: a traceback as text, or None; then the exc
 from __future__ import annotations
 
 import _pickle  # `pickle` would add re and enum
+import gc
 import io
 import os
 import sys
@@ -106,11 +107,14 @@ def _without_addresses(error: BaseException) -> str:
 
 
 def _load(path: str) -> Any:
+    gc.disable()  # modules and arguments live to the end: searching them, now and at exit, is wasted
     with open(path, "rb") as file:
         sys.path[:], sys.argv[:] = _pickle.load(file)
         unpickler = _pickle.Unpickler(file)
         call = unpickler.load()
         _callers_classes.extend(unpickler.load())
+    gc.freeze()
+    gc.enable()
     return call
 
 
