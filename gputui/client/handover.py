@@ -1,0 +1,20 @@
+"""Keeps the queue going when the screen that ran its scheduler has gone."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from gputui.client.reading import Reader
+from gputui.system.home import Home
+
+
+def hand_over(home: Home) -> Reader:
+    """A reader starts a background scheduler if there is work. That is not wanted after `gputui stop`."""
+    return Reader(home, start=not os.path.exists(home.stopped))
+
+
+def main() -> None:
+    """For the screen's standby."""
+    folder, settings, simulate = sys.argv[1:]
+    hand_over(Home(folder, settings, simulate or None))

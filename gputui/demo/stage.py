@@ -1,0 +1,77 @@
+"""Sets the demo's queue up, and leaves nothing of it behind."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+
+from gputui.client.connection import Client, stop_scheduler
+from gputui.client.waiting import wait_for
+from gputui.jobfiles import plan_files
+from gputui.store.database import Database
+from gputui.store.summary import has_active
+from gputui.system.home import Home
+from gputui.system.standby import Standby
+
+SIMULATED = "4x24G"
+FAREWELL = "The demo is over, and has left nothing behind. `gputui` opens your own queue."
+_HERE = os.path.dirname(os.path.abspath(__file__))
+
+
+class Stage:
+    def __init__(self) -> None:
+        folder = tempfile.mkdtemp(prefix="gputui-demo-")
+        self.home = Home(folder, f"{folder}/config.yaml", SIMULATED)
+        self._standby = Standby(__name__, self.home)
+        self.job_file = f"{folder}/jobs.yaml"
+        # Its jobs read `python train.py`, as a user's would, whichever Python is on the PATH.
+        os.mkdir(f"{folder}/bin")
+        root = os.path.dirname(os.path.dirname(_HERE))
+        with open(f"{_HERE}/jobs.yaml") as file:
+            defaults = f"defaults: {{cwd: {folder!r}, env: {{PATH: {f'{folder}/bin:{os.defpath}'!r}}}}}\n"
+            _write(self.job_file, defaults + file.read())
+        _write(f"{folder}/bin/python", f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -S "$@"\n', 0o700)
+        _write(
+            f"{folder}/train.py",
+            f"import sys\nsys.path.append({root!r})\nfrom gputui.demo.train import main\nmain()\n",
+        )
+        os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+
+    def __enter__(self) -> Stage:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clear()
+        self._standby.dismiss()
+
+    def submit(self) -> None:
+        Client(self.home).submit(plan_files([self.job_file], {}, self.home.folder, os.environ))
+
+    def clear(self) -> str:
+        clear(self.home)
+        return FAREWELL
+
+
+def _write(path: str, text: str, mode: int = 0o600) -> None:
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT, mode), "w", encoding="utf-8") as file:
+        file.write(text)
+
+
+def clear(home: Home) -> None:
+    database = Database(home)
+    active = has_active(database)
+    database.close()
+    if active:
+        client = Client(home)
+        client.command("pause", paused=True)
+        wait_for(home, client.steer("cancel", {}, force=True)["done"], timeout=10)
+    stop_scheduler(home)
+    shutil.rmtree(home.folder, ignore_errors=True)
+
+
+def main() -> None:
+    """For the standby, if the demo is killed."""
+    clear(Home(*sys.argv[1:]))

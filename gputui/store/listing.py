@@ -1,0 +1,170 @@
+"""Long lists of ids in the orders that the screen shows. SQLite does the work, outside the GIL."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from gputui.core import states
+from gputui.core.errors import InputError, unknown
+from gputui.store.database import IN_LIST, Database, from_json, id_list, to_text
+
+QUEUE_ORDER = "queue"
+SORTS = {
+    QUEUE_ORDER: "",
+    "id": "id",
+    "name": "ifnull(name, command) COLLATE NOCASE",
+    "priority": "-priority",
+    "time": "started_at - ifnull(ended_at, (julianday() - 2440587.5) * 86400)",
+    "progress": "-progress",
+    "memory": "-peak_gpu_memory",
+}
+_PARTS = (
+    ("ended_at IS NULL AND state IN ('running', 'lost')", "started_at, id"),
+    ("ended_at IS NULL AND state = 'queued'", "priority DESC, turn"),
+    ("ended_at IS NULL AND state = 'held'", "priority DESC, turn"),
+    ("ended_at IS NOT NULL", "ended_at DESC, id DESC"),
+)
+_STATE_WORDS = {**{state: (state,) for state in states.ALL}, "waiting": states.WAITING, "ended": states.ENDED}
+_LIKE = "LIKE CAST(? AS TEXT) ESCAPE '\\'"
+_TEXTS = ("name", "command", "reason", "state", "replace(params, '\":\"', '=')")
+_STRICT_METRICS = (
+    "replace(replace(replace(metrics, ':NaN', ':null'), ':Infinity', ':9e999'), ':-Infinity', ':-9e999')"
+)
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str = ""
+    sort: str = QUEUE_ORDER
+    reverse: bool = False
+    folded: frozenset[int] = frozenset()  # sweeps that are one row, which has the negative of their id
+
+
+def _pattern(word: str) -> str | bytes | None:
+    return to_text("%" + word.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%")
+
+
+def conditions(text: str) -> tuple[str, list[object]]:
+    """Every word must match."""
+    clauses, values = ["1"], list[object]()
+    in_sweep = f"sweep IN (SELECT id FROM sweeps WHERE CAST(sweeps.name AS TEXT) {_LIKE})"
+    for word in text.split():
+        key, colon, value = word.partition(":")
+        key = key.lower() if colon else ""
+        if key in ("state", "sweep", "gpu", "node") and not value:
+            continue  # it is still being typed
+        if key == "state":
+            wanted = [state for part in value.lower().split(",") if part for state in _states(part)]
+            clauses.append(f"state IN ({', '.join('?' * len(wanted))})")
+            values += wanted
+        elif key == "sweep":
+            exact = "(SELECT id FROM sweeps WHERE sweeps.name = ?)"
+            clauses.append(f"CASE WHEN {exact} THEN sweep = {exact} ELSE {in_sweep} END")
+            values += [to_text(value), to_text(value), _pattern(value)]
+        elif key in ("gpu", "node"):
+            clauses.append(f"instr(',' || {'devices' if key == 'gpu' else 'node'} || ',', ?)")
+            values.append(to_text(f",{value},"))
+        else:
+            texts = " OR ".join(f"CAST({column} AS TEXT) {_LIKE}" for column in _TEXTS)
+            clauses.append(f"(CAST(id AS TEXT) = ? OR {texts} OR {in_sweep})")
+            values += [to_text(word), *[_pattern(word)] * (len(_TEXTS) + 1)]
+    return " AND ".join(clauses), values
+
+
+def _states(start: str) -> list[str]:
+    found = [state for word, meant in _STATE_WORDS.items() if word.startswith(start) for state in meant]
+    if not found:
+        raise InputError(str(unknown("state", start, _STATE_WORDS)))
+    return found
+
+
+@contextmanager
+def _snapshot(database: Database) -> Iterator[None]:
+    database.rows("BEGIN")
+    try:
+        yield
+    finally:
+        database.roll_back()
+
+
+def _ids(database: Database, select: str, *values: object) -> list[int]:
+    joined = database.value(f"SELECT group_concat(entry) FROM ({select})", *values)
+    ids: list[int] = json.loads(f"[{joined or ''}]")
+    return ids
+
+
+def list_rows(database: Database, query: Query, most: int = -1) -> list[int]:
+    where, values = conditions(query.text)
+    entry = (
+        f"CASE WHEN sweep IN ({id_list(query.folded)[1:-1]}) THEN -sweep ELSE id END"
+        if query.folded
+        else "id"
+    )
+    key = SORTS[query.sort]
+    parts = [("1", f"({key}) IS NULL, {key} {'DESC' if query.reverse else 'ASC'}, id")] if key else _PARTS
+    rows: list[int] = []
+    with _snapshot(database):
+        for part, order in parts:
+            select = f"SELECT {entry} AS entry FROM jobs WHERE {part} AND {where} ORDER BY {order} LIMIT ?"
+            rows += _ids(database, select, *values, most)
+    if query.folded:
+        rows = list(dict.fromkeys(rows))
+    return rows[::-1] if query.reverse and not key else rows
+
+
+def sweep_jobs(database: Database, sweep: int, text: str = "") -> list[int]:
+    where, values = conditions(text)
+    return _ids(database, f"SELECT id AS entry FROM jobs WHERE sweep = ? AND {where}", sweep, *values)
+
+
+def leading_job(database: Database, sweep: int) -> int | None:
+    """One to stand for the sweep: running if any is."""
+    for part, order in (_PARTS[0], ("1", "id")):
+        index = "jobs_sweep" if part == "1" else "jobs_active"
+        sql = f"SELECT id FROM jobs INDEXED BY {index} WHERE {part} AND sweep = ? ORDER BY {order} LIMIT 1"
+        if found := database.value(sql, sweep):
+            return int(found)
+    return None
+
+
+def count_by_state(database: Database, ids: list[int]) -> dict[str, int]:
+    sql = f"SELECT state, count(*) FROM jobs WHERE id {IN_LIST} GROUP BY state"
+    return {state: count for state, count in database.rows(sql, id_list(ids)) if count}
+
+
+def metric_names(database: Database, sweep: int) -> list[str]:
+    stored = database.column(
+        "SELECT metrics FROM jobs WHERE sweep = ? AND metrics IS NOT NULL LIMIT 100", sweep
+    )
+    return list(dict.fromkeys(name for metrics in stored for name in from_json(metrics)))
+
+
+def varying_parameters(database: Database, sweep: int) -> list[str]:
+    varying = database.column(
+        "SELECT key FROM jobs, json_each(CAST(params AS TEXT)) WHERE sweep = ? AND typeof(params) = 'text' "
+        "GROUP BY key HAVING min(value) != max(value) OR count(*) = 1",
+        sweep,
+    )
+    declared = list(from_json(database.value("SELECT params FROM jobs WHERE sweep = ? LIMIT 1", sweep)) or ())
+    return sorted(varying, key=lambda name: declared.index(name) if name in declared else len(declared))
+
+
+def ranked_trials(database: Database, sweep: int, metric: str | None, maximise: bool) -> list[int]:
+    figure = f"(SELECT value FROM json_each({_STRICT_METRICS}) WHERE key = ?)"
+    order = f"{figure} {'DESC' if maximise else 'ASC'} NULLS LAST, metrics IS NULL, id"
+    return _ids(
+        database, f"SELECT id AS entry FROM jobs WHERE sweep = ? ORDER BY {order}", sweep, to_text(metric)
+    )
+
+
+def trial_states(database: Database, sweep: int) -> tuple[list[int], list[str]]:
+    """In id order."""
+    ids, names = database.rows(
+        "SELECT group_concat(id), group_concat(state) "
+        "FROM (SELECT id, state FROM jobs WHERE sweep = ? ORDER BY id)",
+        sweep,
+    )[0]
+    return json.loads(f"[{ids or ''}]"), names.split(",") if names else []

@@ -1,0 +1,229 @@
+"""The application: it routes keys, and passes the link's news on to the views."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from rich.color import ColorSystem
+from rich.console import RenderableType
+from textual import events
+from textual._compositor import ChopsUpdate, LayoutUpdate
+from textual.app import App
+from textual.screen import Screen
+from textual.timer import Timer
+
+from gputui.client.connection import Client
+from gputui.core.errors import QueueError
+from gputui.output.text import printable
+from gputui.store.database import Database
+from gputui.ui import terminal
+from gputui.ui.link import Link
+from gputui.ui.model import Model
+from gputui.ui.painter import Painter
+from gputui.ui.palette import DARK, LIGHT, Palette
+from gputui.ui.preferences import Preferences
+from gputui.ui.screens.main import MainView
+from gputui.ui.screens.view import View
+
+LOG_SECONDS = 0.15
+
+
+class Gputui(App[None], inherit_bindings=False):
+    CSS_PATH = "gputui.tcss"
+    ENABLE_COMMAND_PALETTE = False  # ours is fed by the list of actions
+    ALLOW_SELECT = False
+    AUTO_FOCUS = None
+
+    def __init__(self, database: Database, link: Link, opening: Callable[[], object] | None = None) -> None:
+        colours = terminal.colour_count()  # before Textual takes NO_COLOR out of the environment
+        super().__init__(driver_class=terminal.Driver, ansi_color=True)
+        self.link, self._opening = link, opening
+        self.preferences = Preferences(database.home)
+        self.palette = Palette(LIGHT if self.preferences.get("theme") == LIGHT else DARK, colours)
+        self.model = Model(database, self.post, self.complain, self.redraw)
+        self.model.update(link.latest)
+        self.message: tuple[str, str] | None = None  # its text and role
+        self.failure: str | None = None
+        systems = {0: None, 16: ColorSystem.STANDARD, 256: ColorSystem.EIGHT_BIT}
+        self._painter = Painter(systems[colours], terminal.is_ascii())
+        self._events: asyncio.AbstractEventLoop | None = None
+        self._news_posted = False
+        self._message_timer: Timer | None = None
+        self._log_timer: asyncio.TimerHandle | None = None
+
+    def get_default_screen(self) -> Screen[Any]:
+        return MainView()
+
+    def on_ready(self) -> None:
+        self._events = asyncio.get_running_loop()
+        self.link.on_news = self._announce_news
+        self.call_after_refresh(self._begin)
+
+    def _begin(self) -> None:
+        self.link.may_host.set()
+        self._take_news()
+
+    def on_unmount(self) -> None:
+        self._events = None
+        self.model.commands.finish(10)  # a key pressed just before `q` still counts
+
+    # News
+
+    def post(self, callback: Callable[[], object]) -> None:
+        """From any thread; it never waits."""
+        try:
+            if loop := self._events:
+                loop.call_soon_threadsafe(self.call_next, callback)
+        except RuntimeError:
+            pass  # the loop has just closed
+
+    def leave(self) -> None:
+        self.post(self.exit)
+
+    def _announce_news(self) -> None:
+        if not self._news_posted:  # or a stalled terminal would pile them up
+            self._news_posted = True
+            self.post(self._take_news)
+
+    def _take_news(self, acted: bool = False) -> None:
+        self._news_posted = False
+        self.model.update(self.link.latest, acted)
+        if self._opening and self.link.latest["pid"]:
+            opening, self._opening = self._opening, None
+            self.model.commands.run(opening, lambda _: self._take_news(acted=True))
+        self.redraw()
+
+    def redraw(self) -> None:
+        for view in reversed(self.screen_stack):
+            if isinstance(view, View):
+                view.redraw()
+                if not view.is_dialog:
+                    break
+        self._follow_logs_soon()
+
+    def _follow_logs_soon(self) -> None:
+        if self._events and not self._log_timer and any(log.is_live for log in self.view.log_panes()):
+            self._log_timer = self._events.call_later(LOG_SECONDS, self.call_next, self._follow_logs)
+
+    def _follow_logs(self) -> None:
+        self._log_timer = None
+        if self._painter.backlog() < 0.05:  # a loud log moves in larger steps rather than filling the link
+            for log in self.view.log_panes():
+                log.redraw()
+        self._follow_logs_soon()
+
+    # Keys
+
+    @property
+    def view(self) -> View:
+        view = self.screen
+        assert isinstance(view, View)
+        return view
+
+    async def on_event(self, event: events.Event) -> None:
+        """Each key is dealt with in full before the next, so what is typed ahead lands where it should."""
+        if isinstance(event, events.Key):
+            typed = event.character if event.is_printable and event.key != "space" else None
+            await self.perform(
+                lambda: self.view.press(typed if typed and "+" not in event.key else event.key)
+            )
+        elif isinstance(event, events.Paste):
+            await self.perform(lambda: self.view.paste(event.text))
+        else:
+            if isinstance(event, events.Resize):
+                self._painter.forget()
+                self.call_after_refresh(self.do_repaint)
+            await super().on_event(event)
+
+    async def perform(self, action: Callable[[], object]) -> None:
+        result = action()
+        while inspect.isawaitable(result):
+            result = await result
+        if self.screen_stack:
+            self.redraw()
+
+    def tell(self, text: str, role: str = "green") -> None:
+        self.message = printable(text), role
+        if self._message_timer:
+            self._message_timer.stop()
+        self._message_timer = self.set_timer(3 + len(text) / 25, self.clear_message)
+        self.redraw()
+
+    def complain(self, text: str) -> None:
+        self.tell(text, "red")
+
+    def clear_message(self) -> None:
+        if self.message:
+            self.message = None
+            self.redraw()
+
+    def command(
+        self,
+        request: Callable[[Client], Any],
+        then: Callable[[Any], object],
+        failed: Callable[[str], object] | None = None,
+    ) -> None:
+        def done(answer: Any) -> None:
+            self._take_news(acted=True)
+            then(answer)
+
+        self.model.commands.run(lambda: request(Client(self.model.home)), done, failed=failed)
+
+    # Actions that are on offer everywhere
+
+    def do_quit(self) -> None:
+        self.exit()
+
+    def do_pause(self) -> None:
+        def toggle(client: Client) -> Any:
+            return client.command("pause", paused=not client.ask("status")["paused"])
+
+        words = {True: "paused: running jobs carry on, and none starts", False: "resumed"}
+        self.command(toggle, lambda paused: self.tell(words[paused]))
+
+    def do_theme(self) -> None:
+        self.palette = Palette(LIGHT if self.palette.theme == DARK else DARK, self.palette.colours)
+        self.preferences.set("theme", self.palette.theme)
+        self.tell(f"{self.palette.theme} theme")
+
+    def do_repaint(self) -> None:
+        self._painter.forget()
+        self.screen.refresh()
+        self.redraw()
+
+    def do_help(self) -> object:
+        from gputui.ui.screens.help import Help
+
+        return self.push_screen(Help())
+
+    def do_palette(self) -> object:
+        from gputui.ui.screens.commands import CommandPalette
+
+        return self.push_screen(CommandPalette(self.view))
+
+    def do_add(self) -> object:
+        from gputui.ui.screens.adding import AddForm
+
+        return self.push_screen(AddForm(self.preferences))
+
+    # Textual's own ways that do not suit
+
+    def _display(self, screen: Screen[Any], renderable: RenderableType | None) -> None:
+        shown = self._running and not self._batch_count and not self.is_headless
+        if shown and isinstance(renderable, (LayoutUpdate, ChopsUpdate)):
+            renderable = self._painter.reduce(renderable)  # type: ignore[assignment]
+        super()._display(screen, renderable)
+
+    def _fatal_error(self) -> None:
+        """Its traceback would print local variables, and so environments."""
+        error, home = self._exception, self.model.home
+        if isinstance(error, QueueError):
+            self.failure = str(error)
+        else:
+            home.log("".join(traceback.format_exception(error)))
+            self.failure = f"the screen failed ({type(error).__name__}); see {home.scheduler_log}"
+        self._close_messages_no_wait()

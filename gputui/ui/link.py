@@ -1,0 +1,156 @@
+"""The screen's link to the scheduler, which it runs on a thread if nobody else does.
+
+Nothing here waits for the screen, so a stalled terminal stalls no job. It imports no Textual.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from gputui.client.connection import Client, NotRunning, connect, exchange, unwrap
+from gputui.core.errors import InputError, QueueError
+from gputui.system.home import Home
+from gputui.system.standby import Standby
+
+if TYPE_CHECKING:
+    from gputui.devices.sampler import Sampler
+    from gputui.scheduler.hosting import Scheduler
+
+Overview = dict[str, Any]
+LEAST_GAP = 0.25
+STOPPED = "the scheduler was stopped: jobs run on, but none starts until the next command"
+UNKNOWN: Overview = {
+    **{"gpus": [], "trouble": None, "driver": None, "simulated": False, "stale": False, "taken_at": None},
+    **{"cpu_percent": None, "ram_used": 0, "ram_total": 0},
+    **{"pid": None, "paused": False, "troubles": [], "drain": None, "jobs_version": None},
+}
+
+
+class Link:
+    def __init__(self, home: Home, outlives_us: bool = True) -> None:
+        self.latest: Overview = UNKNOWN
+        self.first = threading.Event()
+        self.may_host = threading.Event()  # not before the first frame, which a long queue would delay
+        self.on_news: Callable[[], object] = bool
+        self._home, self._outlives_us = home, outlives_us
+        self._closed = threading.Event()
+        self._hosting = threading.Lock()
+        self._hosted: tuple[Scheduler, threading.Thread] | None = None
+        self._failure: str | None = None
+        self._standby: Standby | None = None
+        self._sampler: Sampler | None = None
+        threading.Thread(target=self._run, name="link", daemon=True).start()
+
+    def close(self) -> None:
+        """Let go of the queue. The standby stays until `dismiss_standby`."""
+        with self._hosting:
+            self._closed.set()
+        self.may_host.set()
+        if self._hosted:
+            self._hosted[0].leave()
+            self._hosted[1].join(20)
+        self._stop_sampling()
+
+    def dismiss_standby(self) -> None:
+        if self._standby:
+            self._standby.dismiss()
+            self._standby = None
+
+    def _publish(self, overview: Overview) -> None:
+        self.latest = overview
+        self.first.set()
+        self.on_news()
+
+    def _run(self) -> None:
+        try:
+            self._publish(Client(self._home, start=False).ask("overview", patience=2, fresh=True))
+        except QueueError:
+            self._publish(self._without_scheduler(None))
+        self.may_host.wait()
+        opening = True
+        while not self._closed.is_set():
+            trouble = None
+            try:
+                self._watch()
+            except NotRunning:
+                trouble = STOPPED if os.path.exists(self._home.stopped) and not opening else self._host()
+            except QueueError as error:
+                trouble = str(error)
+            opening = False
+            if trouble and not self._closed.is_set():
+                self._publish(self._without_scheduler(trouble))
+            self._closed.wait(1.5 if trouble else 0.01)
+
+    def _watch(self) -> None:
+        channel, seen = connect(self._home, start=False), -1
+        try:
+            while not self._closed.is_set() and (
+                reply := exchange(channel, ("watch", {"seen": seen}, None), 30)
+            ):
+                self._stop_sampling()
+                self._publish(unwrap(reply))
+                seen = self.latest["seen"]
+                time.sleep(LEAST_GAP)
+        finally:
+            channel.close()
+
+    def _host(self) -> str | None:
+        """Run the scheduler here, unless another is quicker. Gives the reason if that fails."""
+        from gputui.scheduler.hosting import SCREEN, Scheduler
+
+        if self._failure:
+            failure, self._failure = self._failure, None
+            return failure
+        ready = threading.Event()
+
+        def run(scheduler: Scheduler) -> None:
+            try:
+                scheduler.run(ready.set)
+            except QueueError as error:
+                self._failure = str(error)
+            ready.set()
+
+        with self._hosting:
+            if self._hosted and not os.path.exists(self._home.lock):
+                return f"{self._home.folder} was deleted"
+            try:
+                if self._outlives_us and not self._standby and not self._closed.is_set():
+                    self._standby = Standby("gputui.client.handover", self._home)
+                if self._closed.is_set() or (lock := self._home.try_lock()) is None:
+                    return None
+            except (QueueError, OSError) as error:
+                return str(error)
+            scheduler = Scheduler(self._home, lock, SCREEN)
+            self._hosted = (
+                scheduler,
+                threading.Thread(target=run, args=[scheduler], name="scheduler", daemon=True),
+            )
+            self._hosted[1].start()
+        ready.wait()
+        return None
+
+    def _without_scheduler(self, trouble: str | None) -> Overview:
+        from gputui.devices.overview import describe
+        from gputui.devices.sampler import Sampler, open_source
+        from gputui.settings import default_settings, load_settings
+
+        try:
+            settings = load_settings(self._home)
+        except InputError:
+            settings = default_settings(self._home)
+        sampler = self._sampler = self._sampler or Sampler(
+            lambda: open_source(self._home, settings), dict, lambda: None
+        )
+        sampler.first.wait(2)
+        readings = describe(sampler.latest, settings, (), {}) if sampler.latest else {}
+        stale = not sampler.latest or time.monotonic() - sampler.latest.taken_at > 4
+        return {**UNKNOWN, **readings, "stale": stale, "troubles": [trouble] if trouble else []}
+
+    def _stop_sampling(self) -> None:
+        sampler, self._sampler = self._sampler, None
+        if sampler:
+            sampler.stop()

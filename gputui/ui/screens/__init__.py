@@ -1,0 +1,1 @@
+"""Full-screen views, and the dialogs over them."""

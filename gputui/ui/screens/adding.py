@@ -1,0 +1,92 @@
+"""The add form."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from textual.timer import Timer
+
+from gputui.core.units import plural
+from gputui.display.answers import jobs_in_words
+from gputui.display.jobs import asked_gpus, command_line
+from gputui.output.text import printable
+from gputui.ui.drafts import Answer, Draft, job_file
+from gputui.ui.lines import Line, wrapped
+from gputui.ui.preferences import Preferences
+from gputui.ui.screens.form import EXAMPLES, Form
+
+FIELDS = ("command", "name", "gpus", "gpu_memory", "priority", "timeout", "matrix", "after", "more")
+PAUSE = 0.2  # in the typing, before a preview
+
+
+class AddForm(Form):
+    heading = "Add a job"
+    kind, verb = "add", "queue"
+
+    def __init__(self, preferences: Preferences) -> None:
+        examples = {**EXAMPLES, "command": "a bash command line, or the path of a job file"}
+        super().__init__(preferences, dict.fromkeys(FIELDS, ""), examples)
+        self._answer: Answer | None = None
+        self._draft: Draft | None = None
+        self._timer: Timer | None = None
+
+    def _drop_preview(self) -> None:
+        if self._timer:
+            self._timer.stop()
+        if self._draft:
+            self._draft.drop()
+        self._draft = None
+
+    def on_unmount(self) -> None:
+        self._drop_preview()
+
+    def changed(self) -> None:
+        super().changed()
+        self._drop_preview()
+        self._timer = self.set_timer(PAUSE, self._start_preview)
+
+    def _start_preview(self) -> None:
+        options, command, ui = self.options(), self.texts["command"], self.ui
+        if options is None or not command.strip():
+            self._answer = None
+            ui.redraw()
+            return
+        draft = self._draft = Draft(ui.model.home, command, options)
+
+        def show(answer: Answer | None, refusal: str | None = None) -> None:
+            if draft is self._draft:
+                self._answer, self.refusal = answer, refusal
+                ui.redraw()
+
+        ui.model.chores.run(lambda: draft.run(dry_run=True), show, self, lambda message: show(None, message))
+
+    def preview(self, width: int) -> list[Line]:
+        answer = self._answer
+        if answer is None:
+            return [[("It runs in the folder and the environment that this screen was started in.", "dim")]]
+        source = " from the file" * bool(job_file(self.texts["command"]))
+        asked = f": {asked_gpus(answer['job'])}" if answer.get("job") and not source else ""
+        notices = [
+            [(row, "yellow")] for text in answer["notices"] for row in wrapped(printable(text), width)
+        ][:3]
+        commands = answer["commands"][: 6 - len(notices)]
+        more = [[(f"  and {answer['count'] - len(commands):,} more", "dim")]] * (
+            answer["count"] > len(commands)
+        )
+        listed = [[("$ ", "dim"), (printable(command_line({"command": one})[:400]), "")] for one in commands]
+        return [
+            [(f"{plural(answer['count'], 'job')}{source}{asked}", "green bold")],
+            *listed,
+            *more,
+            *notices,
+        ]
+
+    def send(self, options: dict[str, Any]) -> None:
+        self._drop_preview()
+        draft = Draft(self.ui.model.home, self.texts["command"], options)
+
+        def sent(answer: Answer) -> None:
+            ids = list(range(answer["first"], answer["first"] + answer["count"]))
+            self.sent("; ".join([f"queued {jobs_in_words(ids)}", *answer["notices"]]))
+
+        self.ui.command(lambda _: draft.run(dry_run=False), sent, self.refused)

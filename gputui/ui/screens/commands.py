@@ -1,0 +1,65 @@
+"""The command palette: the actions on offer in the view beneath, found by name."""
+
+from __future__ import annotations
+
+from gputui.ui.actions import ACTIONS, SECTIONS, Action, key_name, on_offer
+from gputui.ui.editor import Editor
+from gputui.ui.lines import Line, apart, with_role
+from gputui.ui.screens.dialog import Dialog, key_hints
+from gputui.ui.screens.view import View
+
+ROWS = 12
+
+
+class CommandPalette(Dialog):
+    heading = "Commands"
+    width = 60
+
+    def __init__(self, beneath: View) -> None:
+        super().__init__()
+        self._beneath, self._editor, self._index = beneath, Editor(), 0
+        offered = {action for action, _ in on_offer(beneath.handlers())} - {
+            *SECTIONS["Moving"],
+            ACTIONS["palette"],
+        }
+        self._actions = [action for action in ACTIONS.values() if action in offered]
+
+    def _found(self) -> list[Action]:
+        typed = self._editor.text.lower()
+        found = [
+            a for a in self._actions if all(word in f"{a.title} {a.name}".lower() for word in typed.split())
+        ]
+        return sorted(found, key=lambda action: not action.title.lower().startswith(typed))
+
+    def lines(self, width: int) -> list[Line]:
+        first, rows = self._index // ROWS * ROWS, list[Line]()
+        for index, action in enumerate(self._found()[first : first + ROWS], first):
+            row = apart([(action.title, "")], [(key_name(action.keys[0]), "accent bold")], width)
+            rows.append(with_role(row, "cursor") if index == self._index else row)
+        rows = rows or [[("No such command here.", "dim")]]
+        prompt = [("> ", "accent bold"), *self._editor.draw(width - 2, placeholder="type a part of its name")]
+        return [prompt, [], *rows, *[[]] * (ROWS - len(rows))]
+
+    def keys(self) -> Line:
+        return key_hints(("Enter", "do it"), ("↑↓", "choose"), ("Esc", "close"))
+
+    def press(self, key: str) -> object:
+        found = self._found()
+        if key in ("escape", "ctrl+c"):
+            return self.do_back()
+        if key == "enter":
+            return self._run(found[self._index]) if found else None
+        if key in ("up", "down", "tab"):
+            self._index = (self._index + (-1 if key == "up" else 1)) % max(1, len(found))
+        else:
+            self._editor.press(key)
+            self._index = 0
+        return None
+
+    async def _run(self, action: Action) -> object:
+        await self.app.pop_screen()
+        return self._beneath.act(action.name)
+
+    def clicked(self, x: int, row: int) -> object:
+        index, found = self._index // ROWS * ROWS + row - 2, self._found()
+        return self._run(found[index]) if row >= 2 and index < len(found) else None

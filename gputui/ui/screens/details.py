@@ -1,0 +1,87 @@
+"""One job in full, with its metrics' curves."""
+
+from __future__ import annotations
+
+from itertools import cycle
+
+from textual.app import ComposeResult
+
+from gputui.client.ranking import headline_metric, split_metric
+from gputui.core.units import format_number
+from gputui.display import jobs as words
+from gputui.output.metrics import is_result
+from gputui.output.text import printable
+from gputui.store.records import Record, read_attempts, read_curves, read_dependencies
+from gputui.ui.lines import Line, beside, fit, framed, wrapped
+from gputui.ui.palette import GLYPHS, SERIES
+from gputui.ui.screens.view import JobView
+from gputui.ui.widgets.canvas import Page
+from gputui.ui.widgets.footer import Footer
+from gputui.ui.widgets.header import Header
+from gputui.ui.widgets.plot import plot
+
+MOST_PLOTS = 6
+PLOT_HEIGHT = 10
+
+
+class Details(Page):
+    hints = ("back", "open_log", "sweep", "edit", "cancel", "requeue", "raise", "hold", "palette")
+
+    def __init__(self, job_id: int) -> None:
+        super().__init__()
+        self.job_id = job_id
+        self._plotted: tuple[object, list[Line]] = None, []
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        job, inside = self.model.job(self.job_id), width - 4
+        if job is None:
+            return framed([[(f"Job {self.job_id} was removed.", "dim")]], width, height, focused=True)
+        wide = inside >= 120 and job["metrics"]
+        text_width = inside * 11 // 20 if wide else inside
+        text, plots = (
+            self._text(job, text_width - 2 * bool(wide)),
+            self._plots(job, inside - text_width or inside),
+        )
+        lines = [*text, [], *plots]
+        if wide:
+            rows = max(len(text), len(plots))
+            text, plots = (block + [[]] * (rows - len(block)) for block in (text, plots))
+            lines = beside([fit(line, text_width) for line in text], plots)
+        shown, more = self.window(lines, height - 2)
+        title = [(f"{GLYPHS[job['state']]} {job['id']} ", f"{job['state']} bold"), (words.label(job), "bold")]
+        return framed(shown, width, height, (title, []), ([], more), focused=True)
+
+    def _text(self, job: Record, width: int) -> list[Line]:
+        database = self.model.database
+        roles = {"state": job["state"], "warning": "yellow", "command": "bold"}
+        lines: list[Line] = []
+        for heading, text in words.details(
+            job, read_attempts(database, job), read_dependencies(database, job["id"])
+        ):
+            for index, row in enumerate(wrapped(text[:20_000], width - 11)):
+                lines.append([(f"{'' if index else heading:<11}", "dim"), (row, roles.get(heading, ""))])
+        return lines
+
+    def _plots(self, job: Record, width: int) -> list[Line]:
+        curves = read_curves(self.model.database, job["id"])
+        if self._plotted[0] != (curves, width):
+            first = split_metric(job["metric"])[0] if job["metric"] else headline_metric(list(curves))
+            names = sorted(curves, key=lambda name: (name != first, not is_result(name)))[:MOST_PLOTS]
+            lines: list[Line] = []
+            for name, role in zip(names, cycle(SERIES)):
+                heading = [(printable(name), f"{role} bold"), (f"  {format_number(curves[name][-1][1])}", "")]
+                lines += [heading, *plot([(curves[name], role)], width, PLOT_HEIGHT), []]
+            self._plotted = (curves, width), lines[:-1]
+        return self._plotted[1]
+
+
+class DetailsView(JobView):
+    def __init__(self, job_id: int) -> None:
+        super().__init__()
+        self.pane = self._details = Details(job_id)
+
+    def compose(self) -> ComposeResult:
+        yield from (Header(), self._details, Footer())
+
+    def job_id(self) -> int | None:
+        return self._details.job_id

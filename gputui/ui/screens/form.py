@@ -1,0 +1,182 @@
+"""What the add and edit forms share: fields that are checked as they are typed, and a history."""
+
+from __future__ import annotations
+
+import shlex
+from typing import Any
+
+from gputui.core.errors import InputError, unknown
+from gputui.core.options import OPTIONS, parse_option, parse_options
+from gputui.output.text import printable
+from gputui.ui.editor import Editor
+from gputui.ui.lines import Line, left, with_role, wrapped
+from gputui.ui.preferences import Preferences
+from gputui.ui.screens.dialog import Dialog, key_hints
+
+LABEL_WIDTH = 13
+EXAMPLES = {
+    "gpus": "1",
+    "gpu_memory": "a whole GPU; or 8G, or auto",
+    "priority": "0",
+    "timeout": "none; or 90m",
+    "matrix": "none; or lr=1e-3,1e-4 seed=0..4, filled in at {lr}",
+    "after": "no job; or ids and names",
+    "more": "any flag of `gputui add`: --retries 2 --cwd DIR",
+}
+
+
+def _words(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError:
+        raise InputError("a quote is not closed") from None
+
+
+def parse_flags(text: str) -> dict[str, Any]:
+    flags = {option.flag: option for option in OPTIONS.values()}
+    given: dict[str, Any] = {}
+    words = iter(_words(text))
+    for word in words:
+        flag, equals, value = word.partition("=")
+        if flag not in flags:
+            raise unknown("option", flag, flags)
+        option = flags[flag]
+        if not equals and not (value := next(words, "") if option.metavar else "true"):
+            raise InputError(f"{flag} needs a value")
+        given[option.key] = [*given.get(option.key, ()), value] if option.repeats else value
+    return parse_options(given)
+
+
+def parse_field(key: str, text: str) -> dict[str, Any]:
+    if key == "command" or not text.strip():
+        return {}
+    if key == "more":
+        return parse_flags(text)
+    try:
+        return {key: parse_option(key, _words(text) if key in ("matrix", "after") else text)}
+    except InputError as error:
+        raise InputError(str(error).removeprefix(f"{key}: ")) from None
+
+
+class Form(Dialog):
+    width = 100
+    kind = ""  # names its history
+    verb = ""
+
+    def __init__(self, preferences: Preferences, texts: dict[str, str], examples: dict[str, str]) -> None:
+        super().__init__()
+        self.editors = {key: Editor(text) for key, text in texts.items()}
+        self.refusal: str | None = None  # the scheduler's
+        self._preferences, self._examples, self._keys = preferences, examples, list(texts)
+        self._at = 0
+        self._history = [*preferences.history(self.kind), texts]
+        self._recalled = len(self._history) - 1
+        self._sending = False
+
+    @property
+    def texts(self) -> dict[str, str]:
+        return {key: editor.text for key, editor in self.editors.items()}
+
+    def _checked(self) -> tuple[dict[str, Any], dict[str, str]]:
+        options, errors = dict[str, Any](), dict[str, str]()
+        for key, text in self.texts.items():
+            try:
+                options.update(parse_field(key, text))
+            except InputError as error:
+                errors[key] = str(error)
+        return options, errors
+
+    def options(self) -> dict[str, Any] | None:
+        """None while a field is wrong."""
+        options, errors = self._checked()
+        return None if errors else options
+
+    def changed(self) -> None:
+        self.refusal = None
+
+    def preview(self, width: int) -> list[Line]:
+        return []
+
+    def send(self, options: dict[str, Any]) -> None:
+        """It ends in `sent` or `refused`."""
+        raise NotImplementedError
+
+    def entry(self) -> dict[str, str]:
+        return {key: text for key, text in self.texts.items() if text}
+
+    def sent(self, message: str) -> None:
+        self._preferences.remember(self.kind, self.entry())
+        if self.is_active:
+            self.app.pop_screen()
+        self.ui.tell(message)
+
+    def refused(self, message: str) -> None:
+        self._sending, self.refusal = False, message
+        if self.is_active:
+            self.ui.redraw()
+        else:
+            self.ui.complain(message)
+
+    def lines(self, width: int) -> list[Line]:
+        errors, lines = self._checked()[1], list[Line]()
+        for index, (key, editor) in enumerate(self.editors.items()):
+            here = index == self._at
+            role = "red bold" if key in errors else "accent bold" if here else "dim"
+            field = editor.draw(width - LABEL_WIDTH, here, self._examples.get(key, ""))
+            name = ("▸ " if here else "  ") + key.replace("_", " ").replace("gpu", "GPU")
+            lines.append([(left(name, LABEL_WIDTH), role), *(with_role(field, "band") if here else field)])
+        lines.append([("─" * width, "faint")])
+        wrong = next((key for key in (self._keys[self._at], *errors) if key in errors), None)
+        if problem := f"{wrong.replace('_', ' ')}: {errors[wrong]}" if wrong else self.refusal:
+            below = [[(row, "red")] for row in wrapped(printable(f"✗ {problem}"), width)]
+        else:
+            below = [[("Sending…", "accent")]] if self._sending else self.preview(width)
+        return [*lines, *(below + [[]] * 8)[: 8 if self.kind == "add" else 3]]
+
+    def keys(self) -> Line:
+        return key_hints(("Enter", self.verb), ("Tab", "next field"), ("↑↓", "history"), ("Esc", "close"))
+
+    def press(self, key: str) -> object:
+        if key in ("escape", "ctrl+c"):
+            return self.do_back()
+        if self._sending:
+            return None
+        if key == "enter":
+            if (options := self.options()) is not None:
+                self._sending, self.refusal = True, None
+                self.send(options)
+        elif key in ("tab", "shift+tab") or (key in ("up", "down") and self._leaves_field(key)):
+            self._at = (self._at + (1 if key in ("tab", "down") else -1)) % len(self._keys)
+        elif key in ("up", "down"):
+            self._recall(-1 if key == "up" else 1)
+        else:
+            before = self.texts
+            self.editors[self._keys[self._at]].press(key)
+            if self.texts != before:
+                self.changed()
+        return None
+
+    def _leaves_field(self, key: str) -> bool:
+        """Arrows go through the history in the first field, and between fields elsewhere."""
+        return self._at > 0 or (key == "down" and self._recalled == len(self._history) - 1)
+
+    def _recall(self, by: int) -> None:
+        draft = len(self._history) - 1
+        if self._recalled == draft:
+            self._history[draft] = self.texts
+        self._recalled = max(0, self._recalled + by)
+        entry = self._history[self._recalled]
+        kept = self._history[draft] if self.kind == "edit" else {}
+        self.editors = {key: Editor(str(entry.get(key, kept.get(key, "")))) for key in self._keys}
+        self.changed()
+
+    def paste(self, text: str) -> None:
+        self.editors[self._keys[self._at]].insert(text.replace("\r\n", "\n").replace("\r", "\n").strip("\n"))
+        self.changed()
+
+    def clicked(self, x: int, row: int) -> None:
+        if row < len(self._keys):
+            self._at = row
+
+    def clicked_beside(self) -> None:
+        """A stray click must not lose what was typed."""

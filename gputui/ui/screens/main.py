@@ -1,0 +1,108 @@
+"""The main view: devices, the job table and log panes."""
+
+from __future__ import annotations
+
+from textual.app import ComposeResult
+from textual.widget import Widget
+
+from gputui.ui.screens.view import JobView
+from gputui.ui.widgets.canvas import Canvas
+from gputui.ui.widgets.footer import Footer
+from gputui.ui.widgets.grid import DeviceGrid
+from gputui.ui.widgets.header import Header
+from gputui.ui.widgets.log import LogPane
+from gputui.ui.widgets.table import JobTable
+
+MOST_PINNED = 3
+
+
+class MainView(JobView):
+    def __init__(self) -> None:
+        super().__init__()
+        self.grid, self.table = DeviceGrid(), JobTable()
+        self.logs = [LogPane(), *(LogPane(pinned=True) for _ in range(MOST_PINNED))]
+        self._row = Widget(*self.logs, id="logs")
+        self.pane = self.table
+        self._pins: list[int] = []
+
+    def compose(self) -> ComposeResult:
+        self.sync()
+        yield from (Header(), self.grid, self.table, self._row, Footer())
+
+    def sync(self) -> None:
+        self.table.place = self.grid.chosen
+        self.table.sync()
+        self.logs[0].show(self.table.job_id())
+        for index, log in enumerate(self.logs[1:]):
+            log.show(self._pins[index] if index < len(self._pins) else None)
+            _display(log, log.job_id is not None)
+        _display(self._row, bool(self.ui.model.total))
+        if self.pane not in self._panes():
+            self.pane = self.table
+
+    def log_panes(self) -> list[LogPane]:
+        return [log for log in self.logs if log.display] if self._row.display else []
+
+    def _panes(self) -> list[Canvas]:
+        return [self.table, *self.log_panes(), *([self.grid] if self.grid.items else [])]
+
+    def job_id(self) -> int | None:
+        return self.pane.job_id if isinstance(self.pane, LogPane) else self.table.job_id()
+
+    def targets(self) -> list[int]:
+        if isinstance(self.pane, LogPane) and self.pane.pinned:
+            return super().targets()
+        return self.table.targets() if self.table.is_current else []
+
+    def clear_marks(self) -> None:
+        self.table.marks = set()
+
+    def clicked_on(self, canvas: Canvas) -> None:
+        super().clicked_on(canvas)
+        if canvas in self._panes():
+            self.pane = canvas
+
+    def _change_pane(self, by: int) -> None:
+        panes = self._panes()
+        self.pane = panes[(panes.index(self.pane) + by) % len(panes)]
+
+    def do_next_pane(self) -> None:
+        self._change_pane(1)
+
+    def do_previous_pane(self) -> None:
+        self._change_pane(-1)
+
+    def do_filter(self) -> None:
+        self.pane = self.table
+        self.ask(
+            "filter", self.table.asked.text, "text, state:failed, sweep:name, gpu:1", self.table.set_filter
+        )
+
+    def do_pin(self) -> None:
+        job_id = self.job_id()
+        if job_id is None:
+            self.ui.complain("there is no job to pin")
+        elif job_id in self._pins:
+            self._pins.remove(job_id)
+            self.ui.tell(f"unpinned job {job_id}")
+        elif len(self._pins) == MOST_PINNED:
+            self.ui.complain(f"{MOST_PINNED} logs are pinned already; Tab to one and press o to unpin it")
+        else:
+            self._pins.append(job_id)
+            self.ui.tell(f"pinned job {job_id}")
+
+    def do_back(self) -> None:
+        if self.pane is self.grid:
+            self.pane, self.grid.chosen = self.table, None
+        elif self.pane is not self.table:
+            self.pane = self.table
+        elif self.table.marks:
+            self.clear_marks()
+        else:
+            self.grid.chosen = None
+            self.table.set_filter("")
+
+
+def _display(widget: Widget, shown: bool) -> None:
+    if widget.display != shown:  # setting it costs a layout
+        widget.display = shown

@@ -1,0 +1,112 @@
+"""One run of the screen, and every way out of it: each hands the queue over, and restores the terminal."""
+
+from __future__ import annotations
+
+import gc
+import os
+import select
+import signal
+import sys
+import threading
+from collections.abc import Callable
+
+from gputui.client.handover import hand_over
+from gputui.core import states
+from gputui.core.errors import QueueError
+from gputui.core.units import plural
+from gputui.store.database import Database, Outdated
+from gputui.store.summary import read_meta
+from gputui.system.home import Home
+from gputui.ui.link import Link
+
+PATIENCE = 2.0  # for a stalled terminal to take the last output, once we are told to go
+
+
+def run_screen(
+    home: Home, opening: Callable[[], object] | None = None, closing: Callable[[], str] | None = None
+) -> int:
+    """`opening` runs once the screen shows; `closing` replaces the hand-over, and gives a farewell."""
+    gc.disable()  # collecting during imports would delay the first frame
+    try:
+        database = Database(home)
+    except Outdated:
+        database = hand_over(home).database
+    link = Link(home, outlives_us=closing is None)
+    leaving = _Leaving(link, closing or (lambda: _hand_over(home)))
+    from gputui.ui.app import Gputui
+
+    link.first.wait(0.5)
+    app = Gputui(database, link, opening)
+    leaving.watch(app.leave)
+    sys.setswitchinterval(0.001)  # the scheduler's thread must not wait long for the screen's
+    gc.freeze()
+    gc.enable()
+    try:
+        app.run()
+    finally:
+        farewell = leaving.finish()
+    if app.failure:
+        raise QueueError(f"{app.failure}. {farewell or ''}".strip())
+    if farewell:
+        print(farewell)
+    return 128 + leaving.signal if leaving.signal else 0
+
+
+def _hand_over(home: Home) -> str:
+    with hand_over(home) as reader:
+        counts, paused = reader.counts(), read_meta(reader.database, "paused", False)
+    running, waiting = counts[states.RUNNING], counts[states.QUEUED] + counts[states.HELD]
+    if not running and not waiting:
+        return "Nothing is running or waiting."
+    words = f"{plural(running, 'job')} running and {waiting:,} waiting"
+    again = f"gputui --simulate {home.simulate}" if home.simulate else "gputui"
+    if not reader.status:
+        why = "; ".join(reader.troubles) or "the scheduler is stopped"
+        return f"{words}. Running jobs carry on, but none starts: {why}. `{again}` starts it again."
+    going = "Running jobs carry on; the queue is paused" if paused else "They carry on in the background"
+    return f"{words}. {going}; `{again}` brings the screen back."
+
+
+class _Leaving:
+    def __init__(self, link: Link, closing: Callable[[], str]) -> None:
+        self.signal: int | None = None
+        self._link, self._closing = link, closing
+        self._lock = threading.Lock()
+        self._farewell: str | None = None
+
+    def watch(self, ask_to_quit: Callable[[], None]) -> None:
+        def on_signal(number: int, _: object) -> None:
+            if self.signal is None:
+                self.signal = number
+                ask_to_quit()
+                timer = threading.Timer(PATIENCE, self._exit)
+                timer.daemon = True
+                timer.start()
+
+        for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT, signal.SIGQUIT):
+            signal.signal(number, on_signal)
+        threading.Thread(target=self._await_hang_up, args=[os.dup(0)], name="hang-up", daemon=True).start()
+
+    def _await_hang_up(self, terminal: int) -> None:
+        """Textual would spin on a closed terminal, or stay blocked on a stalled one."""
+        poll = select.poll()
+        poll.register(terminal, 0)  # a hang-up is always reported
+        poll.poll()
+        self.signal = signal.SIGHUP
+        # Its input thread finds the closed terminal readable for ever; give it a silent pipe instead.
+        os.dup2(os.pipe()[0], 0)
+        self._exit()
+
+    def _exit(self) -> None:
+        try:
+            self.finish()
+        finally:
+            os._exit(128 + (self.signal or 0))
+
+    def finish(self) -> str:
+        with self._lock:
+            if self._farewell is None:
+                self._link.close()
+                self._farewell = self._closing()
+                self._link.dismiss_standby()
+            return self._farewell

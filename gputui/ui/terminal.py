@@ -1,0 +1,73 @@
+"""What the user's terminal can do, and the ways in which we use it besides drawing."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import signal
+import subprocess
+import sys
+import termios
+from functools import partial
+from typing import Any
+
+from textual.drivers import linux_driver
+
+from gputui.system.processes import original_environment
+
+
+def colour_count() -> int:
+    term = os.environ.get("TERM", "")
+    if os.environ.get("NO_COLOR") or term.startswith("vt"):
+        return 0
+    rich = any(word in term for word in ("256", "direct", "kitty", "alacritty", "ghostty", "foot", "wezterm"))
+    return 256 if rich or os.environ.get("COLORTERM") in ("truecolor", "24bit") else 16
+
+
+def is_ascii() -> bool:
+    """Only if the locale says so. With none set, as in many containers, terminals are UTF-8 all the same."""
+    environment = original_environment()
+    name = next(filter(None, map(environment.get, ("LC_ALL", "LC_CTYPE", "LANG"))), "utf")
+    return "utf" not in name.lower() or "utf" not in (sys.stdout.encoding or "utf").lower()
+
+
+def _lenient_decoder(encoding: str) -> Any:
+    return partial(codecs.getincrementaldecoder(encoding), errors="replace")
+
+
+class Driver(linux_driver.LinuxDriver):
+    """Draws on standard output, so that `2>file` works, and survives a typed byte that is not UTF-8."""
+
+    def __init__(self, *arguments: Any, **more: Any) -> None:
+        super().__init__(*arguments, **more)
+        self._file = sys.__stdout__
+        linux_driver.getincrementaldecoder = _lenient_decoder  # type: ignore[attr-defined]
+        signal.signal(signal.SIGTSTP, lambda *_: None)  # suspending the screen would suspend its scheduler
+
+
+def run_pager(path: str) -> int:
+    """While the app is suspended. Ctrl-C is the pager's alone, and Ctrl-Z is off."""
+    before = termios.tcgetattr(0)
+    without_suspend = termios.tcgetattr(0)
+    without_suspend[6][termios.VSUSP] = b"\0"
+    handlers = {number: signal.signal(number, lambda *_: None) for number in (signal.SIGINT, signal.SIGQUIT)}
+    termios.tcsetattr(0, termios.TCSANOW, without_suspend)
+    try:
+        return subprocess.call(
+            ["/bin/sh", "-c", f'{os.environ.get("PAGER") or "less -R +G"} "$1"', "sh", path]
+        )
+    finally:
+        termios.tcsetattr(0, termios.TCSANOW, before)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def copy_to_tmux(text: str) -> None:
+    """tmux drops an application's OSC 52 unless told otherwise, but takes text into its own buffer."""
+    if os.environ.get("TMUX"):
+        try:
+            subprocess.run(
+                ["tmux", "load-buffer", "-w", "-"], input=text.encode(), capture_output=True, timeout=2
+            )
+        except (OSError, subprocess.TimeoutExpired):
+            pass

@@ -1,0 +1,1 @@
+"""The panes. Each draws lines of text, and repaints only those that changed."""

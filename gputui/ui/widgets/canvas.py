@@ -1,0 +1,153 @@
+"""The base of every pane."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, cast
+
+from rich.segment import Segment
+from textual import events
+from textual.geometry import Region, Size
+from textual.strip import Strip
+from textual.widget import Widget
+
+from gputui.ui.lines import Line, fit
+from gputui.ui.model import Model
+from gputui.ui.palette import Palette
+
+if TYPE_CHECKING:
+    from gputui.ui.app import Gputui
+
+WHEEL_LINES = 3
+
+
+class Canvas(Widget):
+    """A subclass gives its lines in `draw`. Those that are as they were cost nothing more."""
+
+    hints: tuple[str, ...] = ()  # the actions for the bottom line while it has the keys
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lines: list[Line] = []
+        self._strips: list[Strip] = []
+        self._drawn_for: tuple[Size, Palette] | None = None
+        self._asked_height: int | None = None
+
+    @property
+    def ui(self) -> Gputui:
+        return cast("Gputui", self.app)
+
+    @property
+    def model(self) -> Model:
+        return self.ui.model
+
+    @property
+    def has_keys(self) -> bool:
+        return getattr(self.screen, "pane", None) is self
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        raise NotImplementedError
+
+    def wanted_height(self, width: int, screen_height: int) -> int | None:
+        """For a pane whose height is `auto`."""
+        return None
+
+    def clicked(self, x: int, y: int, twice: bool) -> object:
+        return None
+
+    def wheel(self, lines: int) -> None:
+        """Negative is up."""
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        self._asked_height = self.wanted_height(width, viewport.height)
+        return self._asked_height or 0
+
+    def redraw(self) -> None:
+        if self._asked_height not in (None, self.wanted_height(self.size.width, self.app.size.height)):
+            self.refresh(layout=True)
+        if self._drawn_for and self.display and (changed := self._update()):
+            self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
+
+    def _update(self) -> list[int]:
+        (width, height), palette = self.size, self.ui.palette
+        if self._drawn_for != (self.size, palette):
+            self._drawn_for = self.size, palette
+            self._lines, self._strips = [[("", "undrawn")]] * height, [Strip([])] * height
+        lines = self.draw(width, height)[:height] if width >= 8 and height else []
+        lines += [[]] * (height - len(lines))
+        changed = [y for y in range(height) if lines[y] != self._lines[y]]
+        for y in changed:
+            self._strips[y] = Strip(
+                [Segment(text, palette.style(role)) for text, role in fit(lines[y], width) if text], width
+            )
+        self._lines = lines
+        return changed
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self._drawn_for != (self.size, self.ui.palette):
+            self._update()
+        strips = self._strips[crop.y : crop.bottom]
+        return (
+            strips if crop.width == self.size.width else [strip.crop(crop.x, crop.right) for strip in strips]
+        )
+
+    async def on_click(self, event: events.Click) -> None:
+        event.stop()
+        self.app.call_next(self.ui.perform, lambda: self._click(event))
+
+    def _click(self, event: events.Click) -> object:
+        view = self.ui.view
+        if view is not self.screen:
+            return None
+        view.clicked_on(self)
+        return self.clicked(event.x, event.y, event.chain == 2)
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        self.wheel(-WHEEL_LINES)
+        self.ui.redraw()
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        self.wheel(WHEEL_LINES)
+        self.ui.redraw()
+
+
+class Scrolling(Canvas):
+    """A pane that moves by lines."""
+
+    def move(self, lines: int) -> None:
+        raise NotImplementedError
+
+    def wheel(self, lines: int) -> None:
+        self.move(lines)
+
+    def do_up(self) -> None:
+        self.move(-1)
+
+    def do_down(self) -> None:
+        self.move(1)
+
+    def do_page_up(self) -> None:
+        self.move(-max(1, self.size.height - 4))
+
+    def do_page_down(self) -> None:
+        self.move(max(1, self.size.height - 4))
+
+    def do_first(self) -> None:
+        self.move(-(10**9))
+
+    def do_last(self) -> None:
+        self.move(10**9)
+
+
+class Page(Scrolling):
+    """A pane with more lines, perhaps, than fit."""
+
+    top = 0
+
+    def move(self, lines: int) -> None:
+        self.top = max(0, self.top + lines)
+
+    def window(self, lines: list[Line], height: int) -> tuple[list[Line], Line]:
+        """Those on view, and a word for the border if there are more."""
+        self.top = max(0, min(self.top, len(lines) - height))
+        more = "↑" * (self.top > 0) + "↓" * (self.top + height < len(lines))
+        return lines[self.top : self.top + height], [(f"{more} more", "accent")] if more else []

@@ -1,0 +1,149 @@
+"""One GPU, as a card or as a line."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from gputui.core.units import format_size
+from gputui.output.text import printable
+from gputui.ui.lines import Line, apart, cut, fit, framed, graph, joined, left, right, stacked_bar, wrapped
+
+Gpu = dict[str, Any]
+MEMORY_KINDS = (("ours", "█", "blue"), ("reserved", "▒", "steel"), ("others", "▓", "yellow"))
+HOT = 83
+
+
+def short_name(gpu: Gpu) -> str:
+    name = printable(gpu["name"] or "GPU")
+    return name.removeprefix("NVIDIA ").removeprefix("GeForce ").removeprefix("Tesla ")
+
+
+def memory_bar(gpu: Gpu, width: int) -> Line:
+    parts = [(gpu[f"memory_{kind}"], glyph, role) for kind, glyph, role in MEMORY_KINDS]
+    return stacked_bar(parts, gpu["memory_total"] or 0, width)
+
+
+def _memory(gpu: Gpu) -> str:
+    if not gpu["memory_total"]:
+        return "n/a"
+    whole_gigabytes = round(gpu["memory_total"] / 1024) * 1024 or gpu["memory_total"]
+    return f"{format_size(gpu['memory_used']) if gpu['memory_used'] else 0}/{format_size(whole_gigabytes)}"
+
+
+def _load(gpu: Gpu) -> str:
+    return "n/a" if gpu["utilization"] is None else f"{gpu['utilization']}%"
+
+
+def _heat(gpu: Gpu) -> Line:
+    degrees = gpu["temperature"]
+    return [] if degrees is None else [(f"{degrees}°C", "red" if degrees >= HOT else "dim")]
+
+
+def _power(gpu: Gpu, with_limit: bool) -> Line:
+    if gpu["power"] is None:
+        return []
+    limit = f"/{gpu['power_limit']:.0f}" if with_limit and gpu["power_limit"] else ""
+    return [(f"{gpu['power']:.0f}{limit}W", "dim")]
+
+
+def figures(gpu: Gpu) -> Line:
+    return joined([[(_memory(gpu), "")], _heat(gpu), _power(gpu, with_limit=True)], (" ", ""))
+
+
+def condition(gpu: Gpu) -> Line:
+    off = gpu["off"] and ("disabled" if "disabled" in gpu["off"] else "not used")
+    throttle = gpu["throttle"] and f"throttled: {gpu['throttle']}"
+    return joined([[(off, "yellow bold")] if off else [], [(throttle, "red")] if throttle else []])
+
+
+def tenants(gpu: Gpu, names: dict[int, str]) -> list[tuple[Line, str]]:
+    """Our jobs, then others' processes: who, and how much memory."""
+    rows = []
+    for job in gpu["jobs"]:
+        used = sum(process["memory"] or 0 for process in gpu["processes"] if process["job"] == job)
+        rows.append(([(f"{job} ", "blue bold"), (names.get(job, ""), "")], format_size(used) if used else ""))
+    for process in sorted(gpu["processes"], key=lambda process: -(process["memory"] or 0)):
+        if process["job"] not in gpu["jobs"]:
+            who = f"job {process['job']}" if process["job"] else process["user"] or "other"
+            what = " ".join(filter(None, (process["name"], f"pid {process['pid']}")))
+            line = [(printable(f"{who} "), "yellow"), (printable(what), "dim")]
+            rows.append((line, format_size(process["memory"]) if process["memory"] else ""))
+    return rows
+
+
+def _in_brief(gpu: Gpu) -> Line:
+    foreign = [
+        process for process in gpu["processes"] if process["job"] not in gpu["jobs"] and process["compute"]
+    ]
+    users = dict.fromkeys(printable(process["user"] or "other") for process in foreign)
+    memory = sum(process["memory"] or 0 for process in foreign)
+    others = ",".join(users) + (f" {format_size(memory)}" if memory else "")
+    jobs = ",".join(map(str, gpu["jobs"]))
+    return joined([[(jobs, "blue bold")] if jobs else [], [(others, "yellow")] if others else []], (" ", ""))
+
+
+def card(
+    gpu: Gpu,
+    history: Sequence[int],
+    names: dict[int, str],
+    size: tuple[int, int],
+    graph_rows: int,
+    chosen: bool,
+) -> list[Line]:
+    width, height = size
+    inside = width - 4
+    title = [(gpu["id"], "accent bold"), (f" {short_name(gpu)}", "bold")]
+    if gpu["error"]:
+        words = wrapped(printable(f"GPU {gpu['id']} {gpu['error']}, and gets no job"), inside)
+        return framed([[(row, "red bold")] for row in words], width, height, (title, []), focused=chosen)
+    heat_and_power = joined([_heat(gpu), _power(gpu, width >= 46)], (" ", ""))
+    lines = [
+        [("     " if row else "util ", "dim"), *line, (right("" if row else _load(gpu), 10), "")]
+        for row, line in enumerate(graph(history, inside - 15, graph_rows, "green"))
+    ]
+    label = "ram  " if gpu["unified"] else "mem  "
+    lines.append([(label, "dim"), *memory_bar(gpu, inside - 15), (right(_memory(gpu), 10), "")])
+    rows, room = tenants(gpu, names), height - 2 - len(lines)
+    lines += [apart(who, [(f" {memory}", "dim")], inside) for who, memory in rows[:room]]
+    more = [(f"+{len(rows) - room} more", "dim")] if len(rows) > room else []
+    if room == 1 and len(rows) > 1 and gpu["jobs"]:
+        lines[-1], more = _in_brief(gpu), []
+    elif not rows:
+        lines.append([("idle", "faint")])
+    return framed(lines, width, height, (title, heat_and_power), (condition(gpu), more), chosen)
+
+
+def one_line(gpu: Gpu, history: Sequence[int], width: int, id_width: int) -> Line:
+    """It gives up the name, then the history and the power, then the figures."""
+    line = [(right(gpu["id"], id_width) + " ", "accent bold")]
+    if gpu["error"]:
+        return fit([*line, (cut(printable(gpu["error"]), width), "red bold")], width)
+    if width >= 70:
+        line.append((left(short_name(gpu), 13) + " ", ""))
+    if width >= 34:
+        line += graph(history, 8 if width >= 56 else 3, 1, "green")[0]
+    line.append((right(_load(gpu), 4) + " ", ""))
+    line += memory_bar(gpu, 10 if width >= 56 else 6)
+    if width >= 56:
+        line.append((right(_memory(gpu), 10), ""))
+    for figure in [_heat(gpu), _power(gpu, False)][: (width >= 34) + (width >= 48)]:
+        line += apart([], figure, 5)
+    state = [("off" if gpu["off"] else "slow", "yellow bold")] if gpu["off"] or gpu["throttle"] else []
+    return fit([*line, (" ", ""), *joined([state, _in_brief(gpu)], (" ", ""))], width)
+
+
+def node_line(node: dict[str, Any], width: int, name_width: int) -> Line:
+    total, taken = node["gpus"], min(node["gpus"], node["gpus_used"])
+    usable = node["state"].rstrip("*~#+-") in ("idle", "mix", "alloc", "comp") and "*" not in node["state"]
+    blocks = stacked_bar([(taken, "█", "blue" if node["jobs"] else "yellow")], total, min(total, 8))
+    return fit(
+        [
+            (left(printable(node["name"]), name_width) + " ", "accent bold"),
+            *blocks,
+            (f" {total - taken}/{total} free ", ""),
+            (printable(node["state"]) + " ", "dim" if usable else "red"),
+            (",".join(map(str, node["jobs"])), "blue bold"),
+        ],
+        width,
+    )

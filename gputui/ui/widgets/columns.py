@@ -1,0 +1,129 @@
+"""The job table's columns: which fit, and what each row shows in them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from gputui.client.ranking import headline_metric, split_metric
+from gputui.core import states
+from gputui.core.units import format_duration, format_number, format_size, plural
+from gputui.display import jobs as words
+from gputui.output.text import printable
+from gputui.store.records import Record
+from gputui.ui.lines import Line, bar, cells, cut, fit, joined, left, right
+from gputui.ui.palette import GLYPHS
+from gputui.ui.widgets.header import counts_line
+
+GAP = (" ", "")
+
+
+def state_cell(state: str) -> Line:
+    return [(f"{GLYPHS[state]} {state:<9}", state)]
+
+
+def percent(fraction: float) -> str:
+    return f"{int(fraction * 100 + 1e-9):3}%"
+
+
+@dataclass
+class Columns:
+    """Widths; 0 is left out. What remains is the tail: a job's progress, or why it waits or failed."""
+
+    id: int
+    name: int
+    gpu: int
+    memory: int
+    priority: int
+    time: int
+    bar: int
+    metric: int
+    tail: int
+
+    @classmethod
+    def fitting(cls, width: int, jobs: list[Record], longest_name: int, highest_id: int) -> Columns:
+        gpu = min(15 if width >= 120 else 8, max([3, *(cells(words.place(job)) for job in jobs)]))
+        priority = max([0, *(len(str(job["priority"])) for job in jobs if job["priority"])])
+        priority = max(3, priority) if priority or width >= 110 else 0
+        id_width, memory, time = max(3, len(str(highest_id))), 6 * (width >= 120), 6 * (width >= 56)
+        room = width - 13 - sum(size + 1 for size in (id_width, gpu, memory, priority, time) if size)
+        name = max(8, min(longest_name + 1, room * 9 // 20 if width < 120 else room * 2 // 5))
+        tail = room - name - 1
+        bar_width = 16 if tail >= 70 else 10 if tail >= 42 else 6 if tail >= 30 or tail < 22 else 0
+        metric = max(0, min(18, tail - bar_width - 13))
+        return cls(id_width, name, gpu, memory, priority, time, bar_width, metric, tail)
+
+    def _line(self, job_id: str, state: Line, name: Line, others: tuple[str, ...], tail: Line) -> Line:
+        gpu, *figures = others
+        sizes = (self.memory, self.priority, self.time)
+        parts = [
+            [(right(job_id, self.id), "dim")],
+            state,
+            fit(name, self.name),
+            [(left(gpu, self.gpu), "blue")],
+            *([(right(text, size), "")] for text, size in zip(figures, sizes, strict=True) if size),
+            [GAP, *tail],
+        ]
+        return joined(parts, GAP)
+
+    def headings(self) -> list[tuple[str, str]]:
+        """Each with the sort that a click on it chooses."""
+        progress = left("PROGRESS" if self.bar else "DONE", self.bar + 5 * bool(self.bar) or 4) + right(
+            "ETA", 7
+        )
+        sized = [
+            (right("ID", self.id), "id"),
+            (left("STATE", 11), "queue"),
+            (left("NAME", self.name), "name"),
+            (left("GPU", self.gpu), ""),
+            (right("MEM", self.memory), "memory"),
+            (right("PRI", self.priority), "priority"),
+            (right("TIME", self.time), "time"),
+            (f" {progress}", "progress"),
+            ("METRIC" * (self.metric >= 6), ""),
+        ]
+        return [(f"{text} ", sort) for text, sort in sized if text]
+
+    def job(self, job: Record, now: float) -> Line:
+        state, ran, memory = job["state"], words.seconds_run(job, now), job["peak_gpu_memory"]
+        others = (
+            words.place(job),
+            format_size(memory) if memory else "",
+            str(job["priority"] or ""),
+            "" if ran is None else format_duration(ran),
+        )
+        name = [(words.label(job), "dim" if state in (states.CANCELLED, states.SKIPPED) else "")]
+        return self._line(str(job["id"]), state_cell(state), name, others, self._tail(job))
+
+    def _tail(self, job: Record) -> Line:
+        state, note = job["state"], words.note(job)
+        role = "red" if state in states.FAILURES else "yellow" if job["warning"] or job["intent"] else "dim"
+        figures = job["progress"] is not None or job["metrics"]
+        urgent = (job["warning"] or job["intent"]) and self.tail < 60
+        if not figures or (note and (state not in (states.RUNNING, states.SUCCEEDED) or urgent)):
+            return [(note, role)]
+        eta = "" if job["eta"] is None else format_duration(max(1, job["eta"]))
+        line = [*self._progress(job["progress"], state), (right(eta, 7), "dim")]
+        if self.metric >= 6:
+            line += [GAP, *fit(self._metric(job), self.metric)]
+        return [*line, (f" {note}", role)] if note and self.tail >= 60 else line
+
+    def _progress(self, fraction: float | None, state: str) -> Line:
+        if fraction is None:
+            return [(" " * (self.bar + 5 * bool(self.bar) or 4), "")]
+        return [*bar(fraction, self.bar, state), (" " * bool(self.bar) + percent(fraction), "")]
+
+    def _metric(self, job: Record) -> Line:
+        name = split_metric(job["metric"])[0] if job["metric"] else headline_metric(list(job["metrics"]))
+        if name is None or name not in job["metrics"]:
+            return []
+        figure = format_number(job["metrics"][name])
+        room = self.metric - 7
+        return [(cut(printable(name), room) + " " if room >= 4 else "", "dim"), (figure, "")]
+
+    def sweep(self, sweep: dict[str, Any]) -> Line:
+        name = [(printable(sweep["name"]), "bold"), (f" {plural(sweep['total'], 'job')}", "dim")]
+        role = states.RUNNING if sweep["counts"].keys() & set(states.ACTIVE) else states.SUCCEEDED
+        counts = counts_line(sweep["counts"], 9 if self.tail >= 80 else 0)
+        tail = [*self._progress(sweep["progress"], role), ("  ", ""), *counts]
+        return self._line("", [("▸ sweep    ", "purple")], name, ("",) * 4, tail)

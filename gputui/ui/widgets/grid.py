@@ -1,0 +1,214 @@
+"""The device grid: cards where there is room, else a line for each GPU; and the host's line."""
+
+from __future__ import annotations
+
+from math import ceil
+from typing import Any, NamedTuple
+
+from gputui.core.units import format_size
+from gputui.display.jobs import label
+from gputui.output.text import printable
+from gputui.ui.lines import Line, apart, bar, beside, fit, framed, joined, width_of, with_role, wrapped
+from gputui.ui.widgets import cards
+from gputui.ui.widgets.canvas import Canvas
+
+LEAST_CARD_WIDTH = 38
+WELCOME_HEIGHT = 9
+
+
+class Layout(NamedTuple):
+    columns: int
+    rows: int
+    card_height: int = 0  # 0 for lines in one frame
+    graph_rows: int = 1
+
+    @property
+    def height(self) -> int:
+        return self.rows * self.card_height if self.card_height else self.rows + 2
+
+
+def arrange(count: int, width: int, room: int, most_tenants: int, as_cards: bool) -> Layout:
+    rows = ceil(count / max(1, width // LEAST_CARD_WIDTH))
+    each = room // rows
+    if as_cards and each >= 5:
+        tenant_rows = min(each - 4, most_tenants)
+        graph_rows = max(1, min(each - 3 - tenant_rows, 6 if room > 20 else 2))
+        return Layout(ceil(count / rows), rows, 3 + tenant_rows + graph_rows, graph_rows)
+    most_rows = max(1, room - 2)
+    columns = min(max(ceil(count / most_rows), min(count, width // 76)), max(1, (width - 2) // 19))
+    return Layout(columns, min(most_rows, ceil(count / columns)))
+
+
+class DeviceGrid(Canvas):
+    hints = ("choose_gpu", "toggle_gpu", "next_pane", "back", "add", "pause", "palette")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cursor = 0
+        self.chosen: str | None = None  # a filter word, such as gpu:1
+        self._spots: list[tuple[int, int, int, int, int]] = []  # left, top, right, bottom, index
+
+    @property
+    def items(self) -> list[dict[str, Any]]:
+        overview = self.model.overview
+        return [*overview["gpus"], *(overview.get("nodes") or ())]
+
+    def _word(self, index: int) -> str:
+        item = self.items[index]
+        return f"gpu:{item['id']}" if "id" in item else f"node:{item['name']}"
+
+    def _layout(self, width: int, screen_height: int) -> Layout:
+        empty = not self.model.total
+        room = screen_height - 3 - WELCOME_HEIGHT if empty else screen_height * 3 // 10
+        # A constant while jobs come and go, or the table would jump about.
+        tenants = max(3, *(len(gpu["processes"]) for gpu in self.model.overview["gpus"]), 0) if empty else 3
+        as_cards = not self.model.overview.get("nodes")
+        return arrange(len(self.items), width, max(3, room), tenants, as_cards)
+
+    def _absence(self, width: int) -> list[Line]:
+        overview = self.model.overview
+        text, role = "No NVIDIA GPU here: jobs run on the CPUs. To try GPUs: gputui demo", "dim"
+        if overview["trouble"]:
+            text, role = f"! {overview['trouble']}. GPU jobs wait; `gputui doctor` tells the cure", "red bold"
+        elif "nodes" in overview:
+            text = "Asking Slurm for its nodes…"
+        elif overview["taken_at"] is None:
+            text = "Reading the GPUs…"
+        return [[(f" {row}", role)] for row in wrapped(printable(text), width - 2)]
+
+    def wanted_height(self, width: int, screen_height: int) -> int:
+        return 1 + (self._layout(width, screen_height).height if self.items else len(self._absence(width)))
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        self._spots = []
+        if not self.items:
+            return [*self._absence(width), self._host(width)]
+        self.cursor = min(self.cursor, len(self.items) - 1)
+        layout = self._layout(width, self.app.size.height)
+        lines = self._cards(layout, width) if layout.card_height else self._list(layout, width)
+        if self.model.overview["stale"]:
+            lines = [[(text, "dim") for text, _ in line] for line in lines]
+        return [*lines, self._host(width)]
+
+    def _is_lit(self, index: int) -> bool:
+        return index == self.cursor if self.has_keys else self._word(index) == self.chosen
+
+    def _cards(self, layout: Layout, width: int) -> list[Line]:
+        gpus, lines, height = self.items, [], layout.card_height
+        names = {job["id"]: label(job) for job in self.model.jobs(job for gpu in gpus for job in gpu["jobs"])}
+        for row in range(layout.rows):
+            blocks = []
+            for column, index in enumerate(
+                range(row * layout.columns, min(len(gpus), (row + 1) * layout.columns))
+            ):
+                start, end = width * column // layout.columns, width * (column + 1) // layout.columns
+                self._spots.append((start, row * height, end, (row + 1) * height, index))
+                history, size = self.model.history.get(gpus[index]["id"], ()), (end - start, height)
+                blocks.append(
+                    cards.card(gpus[index], history, names, size, layout.graph_rows, self._is_lit(index))
+                )
+            lines += beside(*blocks)
+        return lines
+
+    def _list(self, layout: Layout, width: int) -> list[Line]:
+        items, page = self.items, layout.rows * layout.columns
+        each, first = (width - 2) // layout.columns, self.cursor // page * page
+        id_width = max(len(item.get("id", "")) for item in items)
+        name_width = min(14, max(len(item["name"] or "") * ("id" not in item) for item in items))
+        lines: list[Line] = [[] for _ in range(layout.rows)]
+        for index, item in enumerate(items[first : first + page], first):
+            column, row = divmod(index - first, layout.rows)
+            if "id" in item:
+                line = cards.one_line(item, self.model.history.get(item["id"], ()), each - 2, id_width)
+            else:
+                line = cards.node_line(item, each - 2, name_width)
+            lines[row] += [
+                ("  " * (column > 0), ""),
+                *(with_role(line, "cursor") if self._is_lit(index) else line),
+            ]
+            self._spots.append((2 + column * each, row + 1, 2 + (column + 1) * each, row + 2, index))
+        gpus = self.model.overview["gpus"]
+        title = [("GPUs" if len(gpus) == len(items) else "Slurm nodes", "bold")]
+        names = dict.fromkeys(map(cards.short_name, gpus))
+        more = [(f"{first + 1}-{min(len(items), first + page)} of {len(items)}", "dim")] * (len(items) > page)
+        top = joined([title, [(", ".join(names), "dim")] if names else []]), more
+        return framed(lines, width, layout.height, top, (self._in_full(), []), self.has_keys)
+
+    def _in_full(self) -> Line:
+        """What a line has no room for, about the GPU under the cursor."""
+        item = self.items[self.cursor]
+        if not self.has_keys or "id" not in item:
+            return []
+        tenants = [[*who, (f" {memory}", "dim")] for who, memory in cards.tenants(item, {})]
+        return joined([[(item["id"], "accent bold")], cards.figures(item), cards.condition(item), *tenants])
+
+    def _host(self, width: int) -> Line:
+        overview = self.model.overview
+        if not overview["ram_total"]:
+            return []
+        cpu, gauge = overview["cpu_percent"], 10 if width >= 100 else 4
+        ram = f" {format_size(overview['ram_used'])}/{format_size(overview['ram_total'])}"
+        start = [
+            *[(" CPU ", "dim"), *bar((cpu or 0) / 100, gauge, "green")],
+            ("     " if cpu is None else f" {cpu:3.0f}%", ""),
+            *[
+                ("  RAM ", "dim"),
+                *bar(overview["ram_used"] / overview["ram_total"], gauge, "blue"),
+                (ram, ""),
+            ],
+        ]
+        kinds = (*cards.MEMORY_KINDS, ("free", "·", "faint"))
+        legend = [span for kind, glyph, role in kinds for span in ((glyph, role), (f" {kind} ", "dim"))]
+        fits = overview["gpus"] and width_of(start) + width_of(legend) < width
+        return apart(start, legend, width) if fits else fit(start, width)
+
+    def clicked(self, x: int, y: int, twice: bool) -> None:
+        for left, top, right, bottom, index in self._spots:
+            if left <= x < right and top <= y < bottom:
+                self.cursor = index
+                self.do_choose_gpu()
+
+    def _step(self, by: int) -> None:
+        if 0 <= self.cursor + by < len(self.items):
+            self.cursor += by
+        if self.items:
+            self.chosen = self._word(self.cursor)
+
+    def _strides(self) -> tuple[int, int]:
+        """To the next GPU across, and down."""
+        if not self.items:
+            return 0, 0
+        layout = self._layout(self.size.width, self.app.size.height)
+        across, down = (1, layout.columns) if layout.card_height else (layout.rows, 1)
+        return (1, 1) if 1 in (layout.rows, layout.columns) else (across, down)
+
+    def do_left(self) -> None:
+        self._step(-self._strides()[0])
+
+    def do_right(self) -> None:
+        self._step(self._strides()[0])
+
+    def do_up(self) -> None:
+        self._step(-self._strides()[1])
+
+    def do_down(self) -> None:
+        self._step(self._strides()[1])
+
+    def do_choose_gpu(self) -> None:
+        if self.items:
+            word = self._word(self.cursor)
+            self.chosen = None if self.chosen == word else word
+
+    def do_toggle_gpu(self) -> None:
+        gpu = self.items[self.cursor] if self.items else {}
+        if "id" not in gpu:
+            self.ui.complain("only this machine's GPUs can be disabled")
+        elif gpu["off"] and "disabled" not in gpu["off"]:
+            self.ui.complain(f"GPU {gpu['id']} {gpu['off']}")
+        else:
+            enable = not gpu["enabled"]
+            words = "enabled" if enable else "disabled: its jobs carry on, and it gets no new one"
+            self.ui.command(
+                lambda client: client.command("enable", names=[gpu["id"]], enabled=enable),
+                lambda _: self.ui.tell(f"GPU {gpu['id']} {words}"),
+            )

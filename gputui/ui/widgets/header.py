@@ -1,0 +1,86 @@
+"""The top line: counts, sweeps' progress and the time to drain; below it, whatever is wrong."""
+
+from __future__ import annotations
+
+import os
+
+from gputui.core import states
+from gputui.core.units import format_duration
+from gputui.output.text import printable
+from gputui.ui.lines import Line, apart, bar, cut, fit, joined, width_of, with_role, wrapped
+from gputui.ui.palette import GLYPHS
+from gputui.ui.widgets.canvas import Canvas
+
+_ORDER = (
+    states.RUNNING,
+    *states.WAITING,
+    *states.FAILURES,
+    states.SUCCEEDED,
+    states.CANCELLED,
+    states.SKIPPED,
+)
+MOST_TROUBLE_LINES = 3
+
+
+def counts_line(counts: dict[str, int], words: int = len(_ORDER)) -> Line:
+    """Only the first so many `words` are spelled out."""
+    present = [state for state in _ORDER if counts.get(state)]
+    return joined(
+        [(f"{GLYPHS[state]} {counts[state]:,}", state), (f" {state}" * (index < words), "dim")]
+        for index, state in enumerate(present)
+    )
+
+
+class Header(Canvas):
+    def _troubles(self, width: int) -> list[str]:
+        overview = self.model.overview
+        texts = list(overview["troubles"])
+        if overview["stale"]:
+            texts.append("the NVIDIA driver does not answer: readings are stale")
+        rows = [row for text in texts for row in wrapped(printable(f"! {text}"), width - 2)]
+        return rows[:MOST_TROUBLE_LINES]
+
+    def wanted_height(self, width: int, screen_height: int) -> int:
+        return 1 + len(self._troubles(width))
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        overview = self.model.overview
+        badges = [
+            [(" gputui", "accent bold")],
+            [(" SIMULATED ", "purple reverse")] if overview["simulated"] else [],
+            [(" PAUSED ", "yellow reverse bold")] if overview["paused"] else [],
+        ]
+        # From the fullest wording to the barest, until one fits.
+        for host, words, sweeps, bar_width in _FULLNESS:
+            name = [(printable(os.uname().nodename), "dim")] if host and not overview["simulated"] else []
+            start = joined([*badges, name, counts_line(self.model.counts, words)])
+            end = [*joined([*self._sweeps(sweeps, bar_width), self._drain(bar_width > 0)]), (" ", "")]
+            if width_of(start) + width_of(end) < width - 1:
+                break
+        troubles = (fit([(f" {row}", "yellow bold")], width) for row in self._troubles(width))
+        return [with_role(apart(start, end, width), "band"), *troubles]
+
+    def _sweeps(self, most: int, bar_width: int) -> list[Line]:
+        active = [
+            sweep for sweep in self.model.sweeps.values() if sweep["counts"].keys() & set(states.ACTIVE)
+        ]
+        active.sort(key=lambda sweep: states.RUNNING not in sweep["counts"])
+        lines = []
+        for sweep in active[:most]:
+            ended = sum(sweep["counts"].get(state, 0) for state in states.ENDED)
+            figures = f" {ended:,}/{sweep['total']:,}" if bar_width else f"{int(sweep['progress'] * 100)}%"
+            name = cut(printable(sweep["name"]), 16 if bar_width else 10)
+            lines.append([(f"{name} ", "bold"), *bar(sweep["progress"], bar_width, "green"), (figures, "")])
+        return lines + ([[(f"+{len(active) - most}", "dim")]] if 0 < most < len(active) else [])
+
+    def _drain(self, in_full: bool) -> Line:
+        seconds = self.model.overview["drain"]
+        return (
+            [("drains in " if in_full else "ends ", "dim"), (format_duration(seconds), "")] if seconds else []
+        )
+
+
+_FULLNESS = (
+    *((True, 9, 4, 12), (False, 9, 4, 8), (False, 2, 4, 8), (False, 0, 4, 6), (False, 2, 4, 0)),
+    *((False, 0, 4, 0), (False, 0, 2, 0), (False, 0, 1, 0), (False, 0, 0, 0)),
+)

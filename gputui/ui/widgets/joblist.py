@@ -1,0 +1,117 @@
+"""A list of jobs of any length, with a cursor and marks. Only the rows on view are read."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from gputui.store.database import Database
+from gputui.store.records import Record
+from gputui.ui.lines import Line, fit, with_role
+from gputui.ui.widgets.canvas import Scrolling
+
+HEAD = 2  # the border and the headings
+
+
+class JobList(Scrolling):
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows: list[int] = []
+        self.index = 0
+        self.marks: set[int] = set()
+        self._top = 0
+        self._shown: list[int | None] = []  # the index on each line
+        self._asked: tuple[Hashable, Hashable] | None = None
+        self._asked_at = self._rest_until = 0.0
+
+    @property
+    def cursor(self) -> int | None:
+        return self.rows[self.index] if self.rows else None
+
+    def fetch(
+        self,
+        question: Hashable,
+        version: Hashable,
+        query: Callable[[Database], Any],
+        then: Callable[[Any], None],
+    ) -> None:
+        """Ask when the question is new, or its answer may be. A slow query rests between two runs."""
+        now = time.monotonic()
+        same = self._asked is not None and self._asked[0] == question
+        if self._asked == (question, version) or (same and now < self._rest_until):
+            return
+        self._asked = question, version
+
+        def take(answer: Any) -> None:
+            took = time.monotonic() - now
+            if took > 0.05:
+                self._rest_until = time.monotonic() + 3 * took
+                self.set_timer(3 * took, self.ui.redraw)
+            if self._asked and self._asked[0] == question:
+                then(answer)
+
+        self.model.read(self, query, take)
+
+    def set_rows(self, rows: list[int], fallback: int | None = None) -> None:
+        """The cursor stays on its job, so that a key never hits another."""
+        cursor, before = self.cursor, self.index
+        self.rows, self.index = rows, max(0, min(self.index, len(rows) - 1))
+        if self.cursor != cursor:
+            for wanted in (cursor, fallback):
+                if wanted is not None and wanted in rows:
+                    self.index = rows.index(wanted)
+                    break
+        if self._top:  # at the top the view stays, since the running jobs are there
+            self._top = max(0, self._top + self.index - before)
+
+    def move(self, lines: int) -> None:
+        self.index = max(0, min(self.index + lines, len(self.rows) - 1))
+        self.reveal()
+
+    def reveal(self) -> None:
+        room = max(1, self.size.height - HEAD - 1)
+        self._top = max(min(self._top, self.index), self.index - room + 1)
+
+    def on_view(self, height: int) -> list[int | None]:
+        """Indices of rows. A cursor that has been carried out of view is shown last, after a None."""
+        room = max(1, height - HEAD - 1)
+        self._top = max(0, min(self._top, len(self.rows) - room, self.index))
+        if self._top or room < 5:
+            self.reveal()
+        self._shown = list(range(self._top, min(len(self.rows), self._top + room)))
+        if self.rows and self.index not in self._shown:
+            self._shown[-2:] = [None, self.index]
+        return self._shown
+
+    def records(self, indices: list[int | None]) -> dict[int, Record]:
+        ids = (self.rows[index] for index in indices if index is not None)
+        return {job["id"]: job for job in self.model.jobs(job_id for job_id in ids if job_id > 0)}
+
+    def finish_row(self, index: int | None, line: Line, width: int) -> Line:
+        """With its mark and the cursor. `line` is one cell narrower than `width`."""
+        if index is None:
+            return [(f"  … {self.index - self._top - len(self._shown) + 2:,} more", "faint")]
+        line = fit([("●" if self.rows[index] in self.marks else " ", "yellow"), *line], width)
+        return with_role(line, "cursor" if self.has_keys else "resting") if index == self.index else line
+
+    def position(self) -> Line:
+        marked = [(f"{len(self.marks):,} marked  ", "yellow bold")] if self.marks else []
+        return [*marked, (f"{self.index + 1:,}/{len(self.rows):,}", "dim")] if self.rows else marked
+
+    def clicked(self, x: int, y: int, twice: bool) -> object:
+        index = self._shown[y - HEAD] if 0 <= y - HEAD < len(self._shown) else None
+        if index is None or index >= len(self.rows):
+            return None
+        self.index = index
+        if x <= 2:
+            self.marks ^= {self.rows[index]}
+        return self.ui.view.act("open_log") if twice and x > 2 else None
+
+    def do_mark(self) -> None:
+        if self.cursor is not None:
+            self.marks ^= {self.cursor}
+            self.move(1)
+
+    def do_mark_all(self) -> None:
+        self.marks = set() if self.marks.issuperset(self.rows) else set(self.rows)
