@@ -29,7 +29,10 @@ class _Field(Generic[T]):
     @overload
     def __get__(self, job: Job, owner: type) -> T: ...
     def __get__(self, job: Job | None, owner: type) -> Any:
-        return self if job is None else job._current()[self._name]
+        if job is None:
+            return self
+        job._outcome_read |= self._name in ("state", "exit_code", "signal")
+        return job._current()[self._name]
 
     def __set__(self, job: Job, value: None) -> None:
         raise AttributeError(f"a job's {self._name} cannot be assigned to")
@@ -65,6 +68,7 @@ class Job:
 
     def __init__(self, access: Access, job_id: int, seen: Record | None) -> None:
         self._access, self._id, self._seen = access, job_id, seen
+        self._outcome_read = False  # by this, Queue.map knows that its `parse` has seen a failure
 
     @property
     def id(self) -> int:
@@ -73,7 +77,7 @@ class Job:
     @property
     def reason(self) -> str | None:
         """Why it waits, or why it failed."""
-        record = self._current()
+        record, self._outcome_read = self._current(), True
         waits = record["state"] in states.WAITING
         reasons = self._access.client.ask("explain", ids=[self._id]) if waits else {}
         reason: str | None = reasons.get(self._id, record["reason"])

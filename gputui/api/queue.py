@@ -63,7 +63,7 @@ class Queue:
     ) -> list[Any]:
         """Run the commands, and give `parse(job)` of each in their order; with no `parse`, the ended jobs.
 
-        Where a job did not succeed, or `parse` raised, a JobFailed takes the place of its result.
+        A JobFailed takes the place of a result if `parse` raised, or overlooked that the job failed.
         `timeout` is for each command. Ctrl-C cancels them.
         """
         if isinstance(commands, (str, bytes)):
@@ -103,13 +103,14 @@ class Queue:
 
 
 def _parsed(job: Job, parse: Callable[[Job], T]) -> T | JobFailed:
-    """What a command printed before it failed may well parse, but is no result."""
+    """What a command printed before it failed may well parse, so a failure must have been looked at."""
     record = job._last_known()
-    if record["state"] != states.SUCCEEDED:
-        return JobFailed(how_it_ended(record), job)
+    succeeded = record["state"] == states.SUCCEEDED
     try:
-        return parse(job)
+        result = parse(job)
     except Exception as error:
-        failure = JobFailed(f"job {job.id} succeeded, but parse raised {type(error).__name__}: {error}", job)
+        unparsed = f"job {job.id} succeeded, but parse raised {type(error).__name__}: {error}"
+        failure = JobFailed(unparsed if succeeded else how_it_ended(record), job)
         failure.__cause__ = error
         return failure
+    return result if succeeded or job._outcome_read or result is job else JobFailed(how_it_ended(record), job)

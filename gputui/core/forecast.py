@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from gputui.core.jobs import Family
 from gputui.core.machine import Machine
@@ -10,10 +10,10 @@ from gputui.core.machine import Machine
 MOST_FAMILIES = 2000  # beyond this the guess is not worth its cost
 
 
-def seconds_to_drain(machine: Machine, now: float) -> float | None:
+def seconds_to_drain(machine: Machine, now: float, at_least: bool = False) -> float | None:
     """The work left, done at today's parallelism. None unless there is evidence for every job.
 
-    Held jobs are left out.
+    With `at_least`, jobs of which nothing is known count for nothing. Held jobs are left out.
     """
     running = [
         job for job in (*machine.pool.jobs.values(), *machine.remote.values()) if job.started_at is not None
@@ -29,7 +29,9 @@ def seconds_to_drain(machine: Machine, now: float) -> float | None:
     for job, started in starts.items():
         if job.eta_at:
             typical.setdefault(job.family, job.eta_at - started)
-    if any(job.family not in typical for job in running):
+    if at_least and typical:
+        typical = defaultdict(float, typical)
+    elif any(family not in typical and family.active > family.held for family in machine.families.values()):
         return None
     remaining = [
         max(0, (job.eta_at or started + typical[job.family]) - now) for job, started in starts.items()
@@ -39,7 +41,7 @@ def seconds_to_drain(machine: Machine, now: float) -> float | None:
     for family in machine.families.values():
         waiting = family.active - family.held - running_of[family]
         if waiting:
-            if family not in typical or machine.paused:
+            if machine.paused:
                 return None
             work += waiting * typical[family]
             longest = max(longest, min(remaining) + typical[family])

@@ -14,7 +14,6 @@ import time
 from gputui.devices.simulated import allocate
 
 CLASSES = 3
-EPOCHS = 24
 EPOCH_SECONDS = 0.42
 Sample = tuple[float, float, int]
 
@@ -62,12 +61,12 @@ class Network:
         )
 
 
-def train(rate: float, width: int) -> None:
+def train(rate: float, width: int, epochs: int) -> None:
     rng, data, held_out = random.Random(0), spirals(180, 1), spirals(150, 2)
     network, memory = Network(width, rng), 6000 + 60 * width
     print(f"training with lr {rate:g} and width {width}, on a \x1b[35msimulated\x1b[0m GPU")
     allocate(memory, load=30 + width // 2)
-    for epoch in range(1, EPOCHS + 1):
+    for epoch in range(1, epochs + 1):
         if epoch == 5 and width >= 32:
             print("keeping the activations for a larger evaluation batch")
             allocate(memory + 10_000, load=85)
@@ -77,25 +76,27 @@ def train(rate: float, width: int) -> None:
             total += network.step(sample, rate / (1 + epoch / 8))
             if done % 30 == 0:
                 time.sleep(max(0, began + EPOCH_SECONDS * done / len(data) - time.monotonic()))
-                _show_bar(epoch, done, len(data), total / done)
+                _show_bar(f"Epoch {epoch}/{epochs}", done, len(data), time.monotonic() - began, total / done)
         loss, accuracy = network.evaluate(held_out)
         print(
-            f"\r\x1b[Kepoch {epoch}/{EPOCHS}  loss={total / len(data):.4f}  "
+            f"\r\x1b[Kepoch {epoch}/{epochs}  loss={total / len(data):.4f}  "
             f"val_loss={loss:.4f}  val_acc={accuracy:.3f}"
         )
         if epoch >= 6 and loss > 5:
             raise FloatingPointError(f"training diverged: the held-out loss is {loss:.0f}")
 
 
-def _show_bar(epoch: int, done: int, steps: int, loss: float) -> None:
+def _show_bar(title: str, done: int, steps: int, seconds: float, loss: float) -> None:
+    """As tqdm would."""
     bar = ("█" if "utf" in sys.stdout.encoding.lower() else "#") * (20 * done // steps)
-    figures = f"{done}/{steps} [00:00<00:00, {steps / EPOCH_SECONDS:.0f}it/s, loss={loss:.4f}]"
-    print(f"\rEpoch {epoch}/{EPOCHS}: {100 * done // steps:3}%|{bar:<20}| {figures}", end="")
+    times = f"00:{seconds:02.0f}<00:{seconds / done * (steps - done):02.0f}, {done / seconds:.0f}it/s"
+    print(f"\r{title}: {100 * done // steps:3}%|{bar:<20}| {done}/{steps} [{times}, loss={loss:.4f}]", end="")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--lr", type=float, default=0.05)
     parser.add_argument("--width", type=int, default=8)
+    parser.add_argument("--epochs", type=int, default=24)
     arguments = parser.parse_args()
-    train(arguments.lr, arguments.width)
+    train(arguments.lr, arguments.width, arguments.epochs)

@@ -48,7 +48,7 @@ def asked_gpus(job: Job) -> str:
         return "no GPU"
     words = plural(job["gpus"], "GPU")
     if memory is not None:
-        words += f", {format_size(memory) if isinstance(memory, int) else memory} of memory"
+        words += f", {format_size(memory)} of memory" if isinstance(memory, int) else ", memory auto"
     if options.get("jobs_per_gpu", 1) > 1:
         words += f", 1/{options['jobs_per_gpu']} share"
     return words + (f", only on {','.join(options['on'])}" if "on" in options else "")
@@ -60,7 +60,7 @@ def note(job: Job) -> str:
     if job["intent"] and job["state"] not in states.ENDED:
         parts.insert(0, "stopping" if job["intent"] == states.CANCELLED else "stopping, to be requeued")
     if job["attempt"] > 1 and job["state"] in (states.RUNNING, states.QUEUED):
-        parts.append(f"attempt {job['attempt']}")
+        parts.append(f"attempt {job['attempt']}" + (", after running out of memory" if job["room"] else ""))
     if job["slurm_id"] and job["state"] in states.ACTIVE:
         parts.insert(0, f"Slurm {job['slurm_id']}")
     return printable("; ".join(filter(None, parts))[:600])

@@ -65,6 +65,7 @@ class Requests:
             "paused": self._machine.paused,
             "troubles": [trouble for trouble in troubles if trouble],
             "drain": seconds_to_drain(self._machine, time.time()),
+            "drain_at_least": seconds_to_drain(self._machine, time.time(), at_least=True),
         }
 
     def refresh(self) -> dict[str, Any]:

@@ -19,11 +19,12 @@ _ATTEMPT = (
 ATTEMPT_COLUMNS = ", ".join(_ATTEMPT)
 _JOB = ("name", "command", "cwd", "params", "priority", "submitted_at", "progress", "eta_at", "warning")
 _QUERY = f"""
-    SELECT j.id, {ATTEMPT_COLUMNS}, j.{", j.".join(_JOB)}, j.memory, j.intent, s.options, w.name, w.metric
+    SELECT j.id, {ATTEMPT_COLUMNS}, j.{", j.".join(_JOB)}, j.memory, j.intent, j.room,
+        s.options, w.name, w.metric
     FROM jobs j JOIN specs s ON s.id = j.spec LEFT JOIN sweeps w ON w.id = j.sweep
     WHERE j.id {IN_LIST} ORDER BY j.id
 """
-_KEYS = ("id", *_ATTEMPT, *_JOB, "booked_gpu_memory", "intent", "options", "sweep", "metric")
+_KEYS = ("id", *_ATTEMPT, *_JOB, "booked_gpu_memory", "intent", "room", "options", "sweep", "metric")
 _options = lru_cache(maxsize=256)(from_json)
 
 

@@ -26,7 +26,14 @@ STOPPED = "the scheduler was stopped: jobs run on, but none starts until the nex
 UNKNOWN: Overview = {
     **{"gpus": [], "trouble": None, "driver": None, "simulated": False, "stale": False, "taken_at": None},
     **{"cpu_percent": None, "ram_used": 0, "ram_total": 0},
-    **{"pid": None, "paused": False, "troubles": [], "drain": None, "jobs_version": None},
+    **{
+        "pid": None,
+        "paused": False,
+        "troubles": [],
+        "drain": None,
+        "drain_at_least": None,
+        "jobs_version": None,
+    },
 }
 
 

@@ -35,7 +35,7 @@ _COLOURS = {
     "yellow": (221, 130),
     "red": (203, 160),
     "purple": (177, 91),
-    "steel": (67, 110),
+    "steel": (67, 68),
 }
 _BASIC = {"dim": "none", "faint": "dim", "purple": "magenta", "steel": "cyan", "blue": "bright_blue"}
 _MEANINGS = {
@@ -73,6 +73,8 @@ class Palette:
             words = role.split()
             if "cursor" in words and not full:
                 words = ["reverse"]  # colours would turn into a patchwork of backgrounds
+            elif "cursor" in words:
+                words = [word for word in words if _MEANINGS.get(word, word) != "dim"]
             style = Style.chain(page, *map(self._word, words))
             style = self._styles[role] = style if self.colours else style.without_color
         return style

@@ -114,6 +114,7 @@ def test_map_keeps_the_order_and_hides_no_result(inside_lab, queue):
     assert pickle.loads(pickle.dumps(failed)).job == failed.job
     assert [job.state for job in queue.map(["sleep 60"], timeout=0.05)] == ["timeout"]
     assert queue.map([]) == []
+    assert queue.map(["true", "exit 3"], lambda job: job.exit_code) == [0, 3]
 
 
 @pytest.mark.parametrize(

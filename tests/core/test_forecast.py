@@ -45,3 +45,11 @@ def test_held_jobs_are_left_out_and_a_paused_queue_does_not_drain():
     rig.machine.set_held(rig.jobs[3], False, 0)
     rig.machine.paused = True
     assert drain(rig) is None
+
+
+def test_unknown_jobs_leave_a_lower_bound():
+    rig = sweep(6)
+    assert seconds_to_drain(rig.machine, rig.now, at_least=True) is None
+    rig.jobs[1].eta_at, rig.now = 100, 40
+    rig.add()
+    assert (drain(rig), seconds_to_drain(rig.machine, rig.now, at_least=True)) == (None, 260)

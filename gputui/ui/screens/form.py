@@ -13,7 +13,7 @@ from gputui.ui.lines import Line, left, with_role, wrapped
 from gputui.ui.preferences import Preferences
 from gputui.ui.screens.dialog import Dialog, key_hints
 
-LABEL_WIDTH = 13
+LABEL_WIDTH = 14
 EXAMPLES = {
     "gpus": "1",
     "gpu_memory": "a whole GPU; or 8G, or auto",

@@ -10,7 +10,7 @@ from gputui.output.text import printable
 from gputui.ui.lines import Line, apart, cut, fit, framed, graph, joined, left, right, stacked_bar, wrapped
 
 Gpu = dict[str, Any]
-MEMORY_KINDS = (("ours", "█", "blue"), ("reserved", "▒", "steel"), ("others", "▓", "yellow"))
+MEMORY_KINDS = (("ours", "■", "blue"), ("reserved", "□", "steel"), ("others", "▒", "yellow"))
 HOT = 83
 
 
@@ -136,7 +136,7 @@ def one_line(gpu: Gpu, history: Sequence[int], width: int, id_width: int) -> Lin
 def node_line(node: dict[str, Any], width: int, name_width: int) -> Line:
     total, taken = node["gpus"], min(node["gpus"], node["gpus_used"])
     usable = node["state"].rstrip("*~#+-") in ("idle", "mix", "alloc", "comp") and "*" not in node["state"]
-    blocks = stacked_bar([(taken, "█", "blue" if node["jobs"] else "yellow")], total, min(total, 8))
+    blocks = stacked_bar([(taken, "■", "blue" if node["jobs"] else "yellow")], total, min(total, 8))
     return fit(
         [
             (left(printable(node["name"]), name_width) + " ", "accent bold"),

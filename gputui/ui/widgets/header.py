@@ -74,10 +74,11 @@ class Header(Canvas):
         return lines + ([[(f"+{len(active) - most}", "dim")]] if 0 < most < len(active) else [])
 
     def _drain(self, in_full: bool) -> Line:
-        seconds = self.model.overview["drain"]
-        return (
-            [("drains in " if in_full else "ends ", "dim"), (format_duration(seconds), "")] if seconds else []
-        )
+        seconds, least = self.model.overview["drain"], self.model.overview["drain_at_least"]
+        if not seconds and not least:
+            return []
+        figure = format_duration(max(1, seconds or least)) + ("" if seconds else "+")
+        return [("drains in " if in_full else "ends ", "dim"), (figure, "")]
 
 
 _FULLNESS = (

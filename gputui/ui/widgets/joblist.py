@@ -91,7 +91,7 @@ class JobList(Scrolling):
     def finish_row(self, index: int | None, line: Line, width: int) -> Line:
         """With its mark and the cursor. `line` is one cell narrower than `width`."""
         if index is None:
-            return [(f"  … {self.index - self._top - len(self._shown) + 2:,} more", "faint")]
+            return [(f"  … {self.index - self._top - len(self._shown) + 2:,} more", "dim")]
         line = fit([("●" if self.rows[index] in self.marks else " ", "yellow"), *line], width)
         return with_role(line, "cursor" if self.has_keys else "resting") if index == self.index else line
 
