@@ -139,7 +139,9 @@ class Database:
 
     def stream(self, sql: str, *values: object) -> Iterator[Row]:
         try:
-            yield from self._connection.execute(sql, values)
+            # `yield from` would close an abandoned cursor, which fails noisily once the connection is closed.
+            for row in self._connection.execute(sql, values):  # noqa: UP028
+                yield row
         except sqlite3.DatabaseError as error:
             raise self._explained(error) from None
 

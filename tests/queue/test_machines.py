@@ -1,0 +1,140 @@
+"""The stand-in NVML's machines, through the real binding, the scheduler and `doctor`."""
+
+import json
+import shlex
+
+import pytest
+
+from gputui.cli import doctor
+from tests.fake_nvml import HOLD_MEMORY, MACHINES, add_records, write_state
+from tests.lab import eventually
+from tests.queue.helpers import PYTHON, queue, refused
+
+HOLD = f"{PYTHON} -S {shlex.quote(str(HOLD_MEMORY))}"
+VISIBLE = "echo $CUDA_VISIBLE_DEVICES"
+# The devices that jobs get, and the verdict of `doctor` with some of its words.
+EXPECTED = {
+    "dgx": ("0 1 2 3 4 5 6 7", "ok", "8 devices"),
+    "driver-mismatch": ("", "problem", "differ in version"),
+    "lost-gpu": ("0 2", "problem", "GPU 1 is lost"),
+    "mig": ("0:0 0:2 0:3 1", "note", "MIG slices"),
+    "spark": ("0", "note", "unified memory"),
+    "workstation": ("0 1", "ok", "2 devices"),
+    "wsl": ("0", "note", "cannot be traced"),
+}
+
+
+def driver_findings(lab):
+    result = lab.run("doctor", "--json", status=None)
+    findings = json.loads(result.stdout)
+    assert result.returncode == (3 if any(row["verdict"] == "problem" for row in findings) else 0)
+    return [row for row in findings if row["check"] == "driver"]
+
+
+@pytest.mark.parametrize("name", MACHINES)
+def test_each_machine_fills_its_usable_devices_and_doctor_explains_it(lab, machine, name):
+    usable, verdict, words = EXPECTED[name]
+    machine(name)
+    *_, extra, on_cpu = queue(lab, *["sleep 600"] * (len(usable.split()) + 1), {"command": "true", "gpus": 0})
+    assert lab.reaches(on_cpu)["state"] == "succeeded"
+    eventually(lambda: sorted(device for job in lab.jobs() for device in job["devices"]) == usable.split())
+    assert lab.job(extra)["state"] == "queued"
+    assert lab.job(extra)["reason"]
+    table = lab.run("gpus")
+    assert "NVIDIA" in table.stdout + table.stderr
+    [finding] = [row for row in driver_findings(lab) if words in row["finding"]]
+    assert finding["verdict"] == verdict
+    assert finding["cure"] or verdict != "problem"
+
+
+def test_with_a_broken_driver_gpu_jobs_wait_until_it_is_mended(lab, machine):
+    folder = machine("driver-mismatch")
+    job = lab.add(VISIBLE)
+    lab.waits_because(job, "differ in version")
+    write_state(folder, (folder / "state").read_text().replace("fail ", "# "))
+    lab.reaches(job)
+    assert lab.log(job) == "0\n"
+
+
+def test_a_machine_with_no_gpu_is_a_cpu_queue(lab, machine):
+    write_state(machine("workstation", "cpus: 2"), "driver version=570.133.20 cuda=12080\n")
+    queue(lab, *[lab.until("go")] * 3)
+    assert [(job["state"], job["gpus"]) for job in lab.jobs()] == [("running", 0)] * 2 + [("queued", 0)]
+    assert "this machine has none" in refused(lab, "add", "--gpus", "1", "true")
+    assert "no NVIDIA GPU" in lab.run("gpus").stderr
+
+
+def test_a_gpu_that_falls_off_the_bus_gets_no_more_jobs(lab, machine):
+    folder = machine("workstation")
+    running = lab.add(lab.until("go"))
+    add_records(folder, "fail gpu=1 call=* code=15")
+    eventually(lambda: lab.json("gpus")[1]["error"] == "is lost")
+    waiting = lab.add("true")
+    lab.waits_because(waiting, "GPU 1 is lost")
+    lab.open("go")
+    assert lab.reaches(waiting)["devices"] == lab.job(running)["devices"] == ["0"]
+
+
+def test_a_driver_that_hangs_freezes_nothing(lab, machine):
+    folder = machine("workstation")
+    running = lab.add("sleep 600")
+    add_records(folder, "delay call=nvml* ms=600000")
+    examination = lab.start("doctor")
+    eventually(lambda: lab.json("gpus")[0]["stale"])
+    lab.run("cancel", running)
+    assert lab.reaches(running)["state"] == "cancelled"
+    lab.run("stop")
+    on_gpu, on_cpu = queue(lab, "true", {"command": "true", "gpus": 0})
+    assert lab.reaches(on_cpu)["state"] == "succeeded"
+    assert lab.job(on_gpu)["reason"] == "the NVIDIA driver does not answer"
+    assert "driver hangs" in examination.communicate()[0]
+    assert examination.returncode == 3
+
+
+def test_another_programs_gpu_and_memory_are_not_promised(lab, machine):
+    folder = machine("workstation")
+    idle = (folder / "state").read_text()
+    add_records(folder, "proc gpu=0 pid=4190009 mem=9216 type=C")
+    whole, large, small = queue(
+        lab, "true", *({"command": "true", "gpu_memory": size} for size in ("18G", "8G")), flags=["--on", "0"]
+    )
+    assert lab.reaches(small)["state"] == "succeeded"
+    assert lab.job(whole)["reason"] == "GPU 0 is used by another program (pid 4190009, 9G)"
+    assert lab.job(large)["reason"].startswith("needs 18G; most free is 14")
+    write_state(folder, idle)
+    lab.run("wait")
+
+
+def test_jobs_are_measured_and_one_on_a_gpu_that_it_was_not_given_is_flagged(lab, machine):
+    machine("dgx")
+    honest, stray = queue(
+        lab, f"{HOLD} 3000 600 & {HOLD} 2000 600", f"CUDA_VISIBLE_DEVICES=5 {HOLD} 4000 600"
+    )
+    assert eventually(lambda: lab.job(stray)["warning"]) == "seen on GPU 5, which it was not given"
+    eventually(lambda: lab.job(honest)["peak_gpu_memory"] == 5000)
+    lab.waits_because(lab.add("--on", "5", "true"), f"job {stray}, which was not given it")
+    lab.kill_scheduler()
+    lab.run("cancel", honest)
+    assert (lab.reaches(honest)["peak_gpu_memory"], lab.job(honest)["warning"]) == (5000, None)
+
+
+def test_with_mig_jobs_are_told_uuids(lab, machine):
+    machine("mig")
+    in_slice, whole = queue(lab, {"command": VISIBLE, "on": "0:2"}, {"command": VISIBLE, "on": "1"})
+    lab.run("wait")
+    assert lab.log(in_slice) == "MIG-e860725d-2e6a-5653-b9ae-bfd39087ddac\n"
+    assert lab.log(whole) == "GPU-ca996425-384f-58b0-8c25-be950041619d\n"
+    assert "only one MIG slice" in refused(lab, "add", "--gpus", "2", "true")
+
+
+def test_doctor_sees_that_logout_ends_processes_even_for_a_user_with_no_name(tmp_path, monkeypatch):
+    def nameless():
+        raise KeyError("uid not found")
+
+    monkeypatch.setattr(doctor.getpass, "getuser", nameless)
+    folder = tmp_path / "etc/systemd/logind.conf.d"
+    folder.mkdir(parents=True)
+    (folder / "lab.conf").write_text("[Login]\nKillUserProcesses=yes\n")
+    [(verdict, _, cure)] = doctor._logout(str(tmp_path))
+    assert verdict == "problem"
+    assert "enable-linger" in cure
