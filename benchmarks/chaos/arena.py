@@ -1,0 +1,114 @@
+"""A throw-away queue, driven through its command line, and a record of what was done to it."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from benchmarks.chaos.workload import SETTINGS, Planned
+from gputui.system.processes import KEEPER, SCHEDULER, Process, all_processes, read_proc, send_signals
+
+GPUTUI = [sys.executable, "-m", "gputui"]
+
+
+class Arena:
+    def __init__(self, folder: Path, source: Path, small_disk: bool) -> None:
+        """`source` is the folder that holds the gputui package to test."""
+        self.folder, self.state, self.small_disk = folder, folder / "state", small_disk
+        self.state.mkdir()
+        if small_disk:
+            subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256m,mode=700", "x", self.state], check=True)
+        (self.state / "config.yaml").write_text(SETTINGS)
+        (folder / "ledger").touch()
+        inherited = {
+            key: value for key, value in os.environ.items() if not key.startswith(("GPUTUI", "CUDA"))
+        }
+        self.env = {**inherited, "GPUTUI_HOME": str(self.state), "PYTHONPATH": str(source), "TERM": "xterm"}
+        self.printed: dict[int, Planned] = {}
+        self.cancelled: set[int] = set()
+        self.requeued: Counter[int] = Counter()
+        self.mishaps: Counter[str] = Counter()
+        self.faults: list[tuple[str, str]] = []
+
+    def gputui(self, *words: object) -> subprocess.CompletedProcess[str]:
+        command = [*GPUTUI, *map(str, words)]
+        result = subprocess.run(command, cwd=self.folder, env=self.env, capture_output=True, text=True)
+        refused = result.returncode not in (0, 1, 124) and "is full" not in result.stderr
+        if refused or "Traceback" in result.stderr:
+            self.faults.append(("command failed", f"{words}: {result.stderr.strip()[-400:]}"))
+        return result
+
+    def submit(self, jobs: list[Planned]) -> None:
+        """Again and again while the disk is full, as a user would."""
+        path = self.folder / f"{jobs[0].token}.yaml"
+        path.write_text("jobs:\n" + "".join(f"  - {json.dumps(job.entry(self.folder))}\n" for job in jobs))
+        while (result := self.gputui("submit", path)).returncode and "is full" in result.stderr:
+            time.sleep(0.3)
+        self.printed.update(zip(map(int, result.stdout.split()), jobs, strict=False))
+
+    def ledger(self) -> list[list[str]]:
+        """Lines of job, attempt, event and its details."""
+        return [line.split() for line in (self.folder / "ledger").read_text().split("\n")[:-1]]
+
+    def starts(self) -> int:
+        return (self.folder / "ledger").read_bytes().count(b" start ")
+
+    def processes(self) -> list[Process]:
+        """Keepers have an empty environment, but write to the scheduler's log."""
+        mark = f"GPUTUI_HOME={self.state}\0".encode()
+        return [
+            process
+            for process in all_processes()
+            if process.alive
+            and (
+                mark in read_proc(process.pid, "environ")
+                or _opened(process, "2").startswith(f"{self.state}/")
+            )
+        ]
+
+    def schedulers(self) -> list[Process]:
+        """Those in the background from their first instant, and terminals that hold the lock."""
+        found = []
+        for process in self.processes():
+            words = _words(process)
+            in_terminal = _opened(process, "0").startswith("/dev/pts/") and words[-1:] in (
+                ["gputui"],
+                ["serve"],
+            )
+            if SCHEDULER in words or (in_terminal and f"{self.state}/run/lock" in _all_opened(process)):
+                found.append(process)
+        return found
+
+    def keepers(self) -> list[Process]:
+        return [process for process in self.processes() if KEEPER in _words(process)]
+
+    def close(self) -> None:
+        while left := self.processes():
+            for process in left:
+                send_signals(process, signal.SIGKILL)
+        if self.small_disk:
+            subprocess.run(["umount", "--lazy", self.state], check=True)
+
+
+def _words(process: Process) -> list[str]:
+    return os.fsdecode(read_proc(process.pid, "cmdline")).split("\0")[:-1]
+
+
+def _opened(process: Process, fd: str) -> str:
+    try:
+        return os.readlink(f"/proc/{process.pid}/fd/{fd}")
+    except OSError:
+        return ""
+
+
+def _all_opened(process: Process) -> list[str]:
+    try:
+        return [_opened(process, fd) for fd in os.listdir(f"/proc/{process.pid}/fd")]
+    except OSError:
+        return []

@@ -1,0 +1,83 @@
+"""Holds what the queue says against what the jobs wrote and what was done to them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from benchmarks.chaos.arena import Arena
+from benchmarks.chaos.workload import NEVER, Planned
+from gputui.client.reading import Reader
+from gputui.store.records import read_attempts
+from gputui.system.home import Home
+
+Fault = tuple[str, str]
+Written = dict[str, list[list[str]]]  # one attempt's events, each with the details of every time it came
+
+
+def read_queue(arena: Arena) -> dict[int, dict[str, Any]]:
+    with Reader(Home(str(arena.state), str(arena.state / "config.yaml")), start=False) as reader:
+        jobs = reader.jobs(reader.ids({}))
+        return {job["id"]: {**job, "attempts": read_attempts(reader.database, job)} for job in jobs}
+
+
+def audit(arena: Arena, planned: list[Planned], jobs: dict[int, dict[str, Any]]) -> Iterator[Fault]:
+    written: dict[tuple[int, int], Written] = {}
+    for job, attempt, event, *details in arena.ledger():
+        written.setdefault((int(job), int(attempt)), {}).setdefault(event, []).append(details)
+    recorded = {(job["id"], one["attempt"]): one for job in jobs.values() for one in job["attempts"]}
+    for token in {job.token for job in planned} - {job.token for job in arena.printed.values()}:
+        yield "lost job", f"{token} was never accepted"
+    for job_id in jobs.keys() - arena.printed.keys():
+        yield "queued twice", f"job {job_id} ({jobs[job_id]['name']}) is there, but its id was never printed"
+    for job_id, plan in arena.printed.items():
+        if job_id not in jobs or jobs[job_id]["name"] != plan.token:
+            yield "lost job", f"job {job_id} ({plan.token}) is not in the queue"
+            continue
+        yield from _audit_job(arena, plan, jobs[job_id])
+        for attempt in jobs[job_id]["attempts"]:
+            stopped = job_id in arena.cancelled or job_id in arena.requeued
+            if wrong := _wrong_outcome(plan, attempt, written.get((job_id, attempt["attempt"]), {}), stopped):
+                yield "wrong outcome", f"job {job_id}, attempt {attempt['attempt']}: {wrong}"
+    for (job_id, number), events in written.items():
+        if len(events["start"]) > 1:
+            yield "ran twice", f"job {job_id}, attempt {number} started {len(events['start'])} times"
+        if (job_id, number) not in recorded:
+            yield "unrecorded", f"job {job_id}, attempt {number} ran, and the queue does not know it"
+        for [device] in events.get("overbooked", ()):
+            yield "overbooked", f"job {job_id}, attempt {number} found GPU {device} taken"
+    lost = Counter(attempt["state"] for attempt in recorded.values())["lost"]
+    if lost > arena.mishaps["keeper kills"]:
+        yield "lost job", f"{lost} attempts are lost, but {arena.mishaps['keeper kills']} keepers were killed"
+
+
+def _audit_job(arena: Arena, plan: Planned, job: dict[str, Any]) -> Iterator[Fault]:
+    job_id, states = job["id"], [attempt["state"] for attempt in job["attempts"]]
+    if job["ended_at"] is None:
+        yield "stuck", f"job {job_id} is still {job['state']}"
+    elif job["state"] == "cancelled" and job_id not in arena.cancelled:
+        yield "wrong outcome", f"job {job_id} is cancelled, which nobody asked for"
+    expected = 1 + (plan.retries if plan.ending else 0)
+    if len(states) > expected * (1 + arena.requeued[job_id]):
+        yield "ran twice", f"job {job_id} had attempts that nobody asked for: {states}"
+    elif len(states) < expected and job_id not in arena.cancelled and "lost" not in states:
+        yield "lost job", f"job {job_id} is {job['state']} after {len(states)} of {expected} attempts"
+
+
+def _wrong_outcome(plan: Planned, attempt: dict[str, Any], events: Written, stopped: bool) -> str | None:
+    state = attempt["state"]
+    if plan.seconds == NEVER and "end" in events:
+        return "it was never stopped"
+    for token, gpus, _ in events.get("start", ()):
+        if (token, int(gpus)) != (plan.token, plan.gpus):
+            return f"it ran as {token} on {gpus} GPUs, not as {plan.token} on {plan.gpus}"
+    if state in ("succeeded", "failed"):
+        ending = -attempt["signal"] if attempt["signal"] else attempt["exit_code"]
+        if "end" not in events:
+            return f"{state} with {ending} ({attempt['reason']}), but it never reached its end"
+        if ending != plan.ending or (state == "succeeded") != (ending == 0):
+            return f"{state} with {ending}, but it ended with {plan.ending}"
+    elif not {"timeout": plan.timeout, "cancelled": stopped, "lost": True}.get(state):
+        return f"{state}, for no reason"
+    return None
