@@ -105,6 +105,9 @@ class LocalBackend:
     def explain(self, job: Job) -> str | None:
         return None
 
+    def trouble(self) -> str | None:
+        return None
+
     def overview(self) -> dict[str, Any]:
         return {}
 

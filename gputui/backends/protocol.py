@@ -23,6 +23,9 @@ class Host(Protocol):
     def device_names(self, job: Job) -> list[str]:
         """Its devices, as CUDA is to be told them."""
 
+    def next_remote(self) -> Job | None:
+        """The job that goes to the cluster when there is next room for one."""
+
     def note(self, job: Job, **columns: object) -> None:
         """Record columns of its row, such as handle, root, slurm_id, node, devices or warning."""
 
@@ -66,6 +69,9 @@ class Backend(Protocol):
 
     def explain(self, job: Job) -> str | None:
         """Why a placed job has not started."""
+
+    def trouble(self) -> str | None:
+        """What keeps it from working just now."""
 
     def overview(self) -> dict[str, Any]:
         """Entries for the overview that screens and `gputui gpus` show."""

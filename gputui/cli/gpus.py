@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from argparse import Namespace
 from typing import Any
 
@@ -39,7 +40,10 @@ def gpus(home: Home, arguments: Namespace) -> None:
         notice(f"{arguments.action}d GPU {', '.join(changed)}")
         if not arguments.json:
             return
-    overview = client.ask("overview", fresh=True)
+    overview, deadline = client.ask("overview", fresh=True), time.monotonic() + 5
+    while overview.get("nodes_stale") and not overview["slurm_trouble"] and time.monotonic() < deadline:
+        time.sleep(0.05)  # sinfo is under way
+        overview = client.ask("overview")
     stale = overview["stale"] and "the driver does not answer, so these readings are stale"
     for trouble in filter(None, (overview["trouble"] or stale, *overview["troubles"])):
         notice(trouble)

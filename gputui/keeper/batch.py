@@ -1,49 +1,153 @@
-"""A keeper inside a Slurm allocation. It talks to nobody: its journal is on the shared file system."""
+"""A keeper inside a Slurm allocation. It talks to nobody: all is said in a folder on the shared file system.
+
+The scheduler writes `order`, and may add `stop` or `kill`. The keeper takes `claim`, writes `journal`, and
+adds `undisturbed` at the end if Slurm had no hand in it.
+"""
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import marshal
 import os
 import select
 import sys
+import time
 
 from gputui.keeper import journal
 from gputui.keeper.attempt import Attempt, Signals
-from gputui.system.processes import original_environment
+from gputui.system.processes import look_up, original_environment, send_signals
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gputui.keeper.spawn import Order
+
+ORDER, CLAIM, JOURNAL, STOP, KILL, UNDISTURBED = "order", "claim", "journal", "stop", "kill", "undisturbed"
 RECALLED = "recalled"
+LISTEN_EVERY = 0.5
+FLUSH_EVERY = 5.0
+SIGNAL_LAG = 0.1  # Slurm signals one process after another, so the job may be gone before our turn
+_SET_BY_THE_SHELL = ("PWD", "OLDPWD", "SHLVL", "_")
 
 
-def claim(folder: str, claimant: str) -> bool:
-    """One launch is claimed once: by the Slurm job that runs it, or by the scheduler taking it back.
+def claimant(folder: str) -> str | None:
+    try:
+        return os.readlink(f"{folder}/{CLAIM}")
+    except FileNotFoundError:
+        return None
+
+
+def claim(folder: str, name: str) -> str | None:
+    """One launch is claimed once: by the Slurm job that runs it, or by the scheduler. Gives the winner.
 
     Making a symbolic link is atomic on NFS too, and its target says who won.
     """
     try:
-        os.symlink(claimant, f"{folder}/claim")
+        os.symlink(name, f"{folder}/{CLAIM}")
     except (FileExistsError, FileNotFoundError):
-        return False
-    return True
+        return claimant(folder)
+    return name
+
+
+def mark(folder: str, name: str) -> None:
+    os.close(os.open(f"{folder}/{name}", os.O_WRONLY | os.O_CREAT, 0o600))
+
+
+def _environment(order: Order) -> dict[str, str]:
+    """The submitter's, then what Slurm has added, then the job's own."""
+    given = order["given_to_sbatch"]
+    slurms = {
+        name: value
+        for name, value in original_environment().items()
+        if given.get(name) != value and name not in _SET_BY_THE_SHELL
+    }
+    visible = slurms.get("CUDA_VISIBLE_DEVICES", slurms.get("SLURM_JOB_GPUS", ""))
+    gpus = "" if visible == "NoDevFiles" else visible
+    return {**order["environment"], **slurms, **order["set"], "GPUTUI_GPUS": gpus}
+
+
+def _pass_on_warnings(attempt: Attempt) -> None:
+    """`--signal=B:USR1@60` is meant for the user's script, in whose place Slurm has us."""
+
+    def pass_on(number: int, _: object) -> None:
+        process = look_up(attempt.record.get("pid", 0))
+        if process and process.started == attempt.record["started"]:
+            send_signals(process, number)
+
+    for number in (_signal.SIGUSR1, _signal.SIGUSR2):
+        _signal.signal(number, pass_on)
+
+
+def _obey(folder: str, attempt: Attempt) -> None:
+    try:
+        names = os.listdir(folder)  # unlike stat, this is not answered from NFS's cache
+    except OSError:
+        return
+    if STOP in names or KILL in names:
+        attempt.stop("cancelled", force=KILL in names)
+
+
+def _flush(paths: list[str]) -> None:
+    """Until then, NFS shows other machines nothing for half a minute."""
+    for path in paths:
+        try:
+            fd = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(fd)
+            finally:
+                os.close(fd)
+        except OSError:
+            continue
+
+
+def _keep(folder: str, attempt: Attempt, journal_fd: int, signals: Signals) -> bool:
+    """Until the attempt is over. True if Slurm told it to end."""
+    written = [f"{folder}/{JOURNAL}", *attempt.order["logs"]]
+    terminated, listen_at, flush_at = False, 0.0, 0.0
+    while not attempt.over:
+        now = time.monotonic()
+        if now >= listen_at:
+            listen_at = now + LISTEN_EVERY
+            _obey(folder, attempt)
+        if now >= flush_at:
+            flush_at = now + FLUSH_EVERY
+            _flush(written)
+        select.select([signals.fd], [], [], min(listen_at - now, attempt.seconds_to_wait()))
+        if signals.terminated():
+            terminated = True
+            attempt.stop("slurm", already_signalled=True)
+        if attempt.advance():
+            journal.write_report(journal_fd, attempt.record, attempt.report)
+    _flush(written)
+    time.sleep(SIGNAL_LAG)
+    return terminated or signals.terminated()
 
 
 def main() -> None:
-    folder = sys.argv[2]
+    folder, slurm_id = sys.argv[2], os.environ["SLURM_JOB_ID"]
     signals = Signals()
-    if not claim(folder, os.environ["SLURM_JOB_ID"]):
+    if claim(folder, slurm_id) != slurm_id:
         return
-    with open(f"{folder}/order", "rb") as file:
+    with open(f"{folder}/{ORDER}", "rb") as file:
         order = marshal.load(file)
+    os.unlink(f"{folder}/{ORDER}")  # it holds the submitter's tokens
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    fd = journal.create(f"{folder}/journal")
-    attempt = Attempt(order, {**original_environment(), **order["set"]}, fd)
-    os.fsync(fd)
-    while not attempt.over:
-        select.select([signals.fd], [], [], min(60, attempt.seconds_to_wait()))
-        if signals.terminated():
-            attempt.stop("slurm", already_signalled=True)
-        if attempt.advance():
-            journal.write_report(fd, attempt.record, attempt.report)
-    os.fsync(fd)
-    result = attempt.record["result"]
-    status = result.get("status", 1)
+    fd, environment = journal.create(f"{folder}/{JOURNAL}"), _environment(order)
+    place = {
+        "started_at": time.time(),
+        "node": os.environ.get("SLURMD_NODENAME") or os.uname().nodename,
+        "devices": os.environ.get("SLURM_JOB_GPUS") or environment["GPUTUI_GPUS"],
+    }
+    attempt = Attempt(order, environment, fd)
+    _pass_on_warnings(attempt)
+    attempt.record["place"] = place
+    try:
+        journal.write(fd, attempt.record)
+    except OSError:
+        pass  # a full disk must not cost the run
+    if not _keep(folder, attempt, fd, signals):
+        try:
+            mark(folder, UNDISTURBED)
+        except OSError:
+            pass  # the scheduler then waits for Slurm's word
+    status = attempt.record["result"].get("status", 1)
     sys.exit(status if status >= 0 else 128 - status)  # for sacct, and for whoever reads squeue

@@ -57,7 +57,7 @@ class Requests:
         troubles = [
             worker.why_nothing_starts() or (worker.settings_error and f"settings: {worker.settings_error}")
         ]
-        troubles += [backend.overview().get("slurm_trouble") for backend in worker.backends.values()]
+        troubles += [backend.trouble() for backend in worker.backends.values()]
         return {
             "pid": os.getpid(),
             "host": self._host,

@@ -72,7 +72,7 @@ class Worker:
             if job.placed:
                 placed[job.spec.remote].append((job, handles[job.id]))
         self._local.adopt(placed[False])
-        if placed[True]:
+        if placed[True] or os.path.isdir(self.home.slurm_ledger):  # there may be Slurm jobs to clear away
             self.backend(remote=True, adopting=placed[True])
         self.monitor.configure(self.settings)  # only now, so that the first reading knows our jobs
 
@@ -292,6 +292,9 @@ class Worker:
 
     def device_names(self, job: Job) -> list[str]:
         return self.monitor.device_names(job)
+
+    def next_remote(self) -> Job | None:
+        return self.machine.next_remote()
 
     def note(self, job: Job, **columns: object) -> None:
         self.writer.set(job.id, **columns)

@@ -16,7 +16,7 @@ RECEIPT_SECONDS = 3600
 _UNPLACED = "handle = NULL, intent = NULL, forced = NULL, eta_at = NULL"
 _UNSTARTED = (
     f"{_UNPLACED}, started_at = NULL, devices = NULL, slots = NULL, memory = NULL, "
-    "slurm_id = NULL, node = NULL"
+    "root = NULL, slurm_id = NULL, node = NULL"
 )
 ARCHIVE = (
     f"INSERT INTO attempts SELECT id, {ATTEMPT_COLUMNS} FROM jobs WHERE id = ? AND started_at IS NOT NULL"

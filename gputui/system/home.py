@@ -21,6 +21,7 @@ class Home:
         self.socket = f"{self.run}/scheduler.sock"
         self.lock = f"{self.run}/lock"
         self.keepers = f"{self.run}/keepers"
+        self.slurm_ledger = f"{self.run}/slurm"
         self.stopped = f"{self.run}/stopped"  # exists after `gputui stop`, so that screens leave it be
         self.reserve = f"{self.run}/reserve"  # room to open the database when the disk is full
         self.simulated_claims = f"{self.run}/simulated"

@@ -1,0 +1,155 @@
+"""What a launch's folder and Slurm's last word say about a job. This reads the shared file system."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from typing import Any, NamedTuple
+
+from gputui.backends.order import notes_of, outcome_of
+from gputui.backends.protocol import Report
+from gputui.backends.slurm.commands import Row, in_one_line
+from gputui.backends.slurm.files import OUTPUT
+from gputui.core.jobs import Job, Outcome
+from gputui.core.states import CANCELLED, FAILED, LOST, TIMEOUT
+from gputui.keeper import batch, journal
+
+CLOSED = "closed"  # the claim on a launch that Slurm ended before it ran
+_ENDINGS = {
+    "CANCELLED": (CANCELLED, "cancelled in Slurm, not through gputui"),
+    "TIMEOUT": (TIMEOUT, "it reached Slurm's time limit"),
+    "DEADLINE": (TIMEOUT, "it missed its deadline in Slurm"),
+    "PREEMPTED": (FAILED, "preempted by Slurm"),
+    "OUT_OF_MEMORY": (FAILED, "Slurm killed it for using more RAM than it asked for"),
+    "NODE_FAIL": (LOST, "its node failed"),
+    "BOOT_FAIL": (FAILED, "its node did not boot"),
+}
+# slurmstepd's last words in the batch output, which outlast Slurm's memory of the job.
+_EPITAPHS = {
+    "TIMEOUT": "DUE TO TIME LIMIT",
+    "PREEMPTED": "DUE TO PREEMPTION",
+    "NODE_FAIL": "DUE TO NODE FAILURE",
+    "CANCELLED": r"\*\*\* JOB \d+ ON \S+ CANCELLED",
+    "OUT_OF_MEMORY": "oom.kill",
+}
+_KILLED = (-9, 137)  # perhaps for its memory, which only Slurm knows
+
+
+class Question(NamedTuple):
+    """A launch as it stood before its folder was read."""
+
+    job: Job
+    folder: str
+    logs: list[str]
+    over: bool  # in Slurm
+    row: Row | None
+    slurm_answers: bool
+    signal: str | None  # for its keeper: batch.STOP or batch.KILL
+
+
+class Sighting(NamedTuple):
+    claimant: str | None = None
+    place: dict[str, Any] | None = None  # node, devices and started_at
+    report: Report | None = None
+    outcome: Outcome | None = None
+    notes: dict[str, object] | None = None
+    never_ran: bool = False  # through no fault of the job's
+
+
+def look(question: Question) -> Sighting:
+    try:
+        return _look(question)
+    except OSError:
+        return Sighting()  # the file system is in trouble, which says nothing about the job
+
+
+def _look(question: Question) -> Sighting:
+    job, folder = question.job, question.folder
+    try:
+        names = os.listdir(folder)  # on NFS, this also drops what is cached about missing files
+    except FileNotFoundError:
+        gone = Outcome(LOST, time.time(), reason=f"{folder} is gone, so its end is unknown")
+        return Sighting(outcome=gone if question.over else None)
+    if batch.CLAIM in names:
+        claimant = batch.claimant(folder)
+    else:
+        claimant = batch.claim(folder, CLOSED) if question.over else None
+    if claimant == batch.RECALLED:
+        return Sighting(never_ran=True)
+    if claimant in (None, CLOSED):
+        return Sighting(outcome=_unstarted(question) if question.over else None)
+    if question.signal and question.signal not in names:
+        try:
+            batch.mark(folder, question.signal)
+        except OSError:
+            pass  # a full disk: scancel follows
+    try:
+        record, report = journal.read(f"{folder}/{batch.JOURNAL}", job.id, job.attempt)
+    except FileNotFoundError:
+        record, report = None, None
+    result = (record or {}).get("result")
+    seen = Sighting(claimant, (record or {}).get("place"), report)
+    if result and result.get("no_space"):
+        return Sighting(never_ran=True)
+    if result and (question.over or _speaks_for_itself(result, batch.UNDISTURBED in names, question)):
+        return seen._replace(outcome=_ended(question, result), notes=notes_of(result))
+    return seen._replace(outcome=_cut_short(question)) if question.over else seen
+
+
+def _speaks_for_itself(result: dict[str, Any], undisturbed: bool, question: Question) -> bool:
+    if result.get("stopped") in ("cancelled", "timeout"):
+        return True
+    return undisturbed and (result.get("status") not in _KILLED or not question.slurm_answers)
+
+
+def _output(question: Question) -> str:
+    try:
+        with open(f"{question.folder}/{OUTPUT}", "rb") as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - 4096))
+            return in_one_line(file.read())
+    except OSError:
+        return ""
+
+
+def _slurms_doing(question: Question) -> tuple[str, str | None] | None:
+    """The state and the reason, if it was Slurm that ended the job."""
+    if question.row:
+        state = question.row.state
+    else:
+        output = _output(question)
+        state = next((state for state, words in _EPITAPHS.items() if re.search(words, output)), "")
+    return (CANCELLED, None) if state == "CANCELLED" and question.job.intent else _ENDINGS.get(state)
+
+
+def _ended(question: Question, result: dict[str, Any]) -> Outcome:
+    outcome = outcome_of(question.job, result, question.logs)
+    stopped = result.get("stopped")
+    if stopped in ("cancelled", "timeout") or not question.over:
+        return outcome
+    finished = result.get("status") == 0 and os.path.lexists(f"{question.folder}/{batch.UNDISTURBED}")
+    if not finished and (doing := _slurms_doing(question)):
+        return outcome._replace(state=doing[0], reason=doing[1], out_of_memory=False)
+    if stopped and not question.row:
+        return outcome._replace(state=FAILED, reason="Slurm stopped it, and no longer knows why")
+    return outcome
+
+
+def _cut_short(question: Question) -> Outcome:
+    unknown = "; ".join(filter(None, ("its keeper process died, so its end is unknown", _output(question))))
+    state, reason = _slurms_doing(question) or (LOST, unknown)
+    return Outcome(state, time.time(), reason=reason)
+
+
+def _unstarted(question: Question) -> Outcome:
+    row, output = question.row, _output(question)
+    if doing := _slurms_doing(question):
+        return Outcome(doing[0], time.time(), reason=doing[1])
+    if not row and not output:
+        return Outcome(LOST, time.time(), reason="it never started, and Slurm no longer knows it")
+    words = output or (row and (row.state if row.reason == "None" else row.reason))
+    hint = f"; do the nodes share {os.path.dirname(os.path.dirname(question.folder))} and this Python?"
+    reached_node = not row or row.node
+    return Outcome(
+        FAILED, time.time(), reason=f"Slurm could not start it: {words}{hint * bool(reached_node)}"
+    )
