@@ -97,6 +97,7 @@ def main() -> int:
         finally:
             arena.close()
     print(f"mishaps:  {counted(arena.mishaps)}")
+    print(f"kills:    {storm.kills_amid_work} of the scheduler's left keepers at work")
     print(f"attempts: {starts:,} started, {storm.starts_under_fire:,} of them before the last kill")
     print(f"jobs:     {counted(Counter(job['state'] for job in jobs.values()))}")
     shown: Counter[str] = Counter()

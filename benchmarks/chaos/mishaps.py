@@ -26,7 +26,7 @@ class Storm:
         self._arena, self._rng = arena, rng
         self._over = threading.Event()
         self._disk, self._terminal = threading.Lock(), threading.Lock()
-        self.starts_under_fire = 0
+        self.starts_under_fire = self.kills_amid_work = 0
 
     def run(self, jobs: list[Planned], kills: int) -> None:
         """Returns once the queue has drained, or is stuck."""
@@ -42,7 +42,7 @@ class Storm:
                         pool.submit(self._later, mishap, random.Random(self._rng.random()))
                         for mishap in self._mishaps(number, kills)
                     ]
-                    if not self._kill_scheduler(share):
+                    if not self._kill_scheduler(share, share * min(len(batches), number + 4)):
                         break
                 self.starts_under_fire = arena.starts()
                 for future in passing:
@@ -64,11 +64,12 @@ class Storm:
         time.sleep(rng.uniform(0, 0.6))
         mishap(rng)
 
-    def _kill_scheduler(self, share: int) -> bool:
-        """One in four dies while it starts; the others once some more jobs have begun."""
+    def _kill_scheduler(self, share: int, offered: int) -> bool:
+        """One in four dies while it starts; the others once more jobs have begun, but not all."""
         arena, rng = self._arena, self._rng
-        early, more, delay = rng.random() < 0.25, rng.randint(1, 2 * share + share // 2), rng.random()
-        wanted, began = arena.starts() + more, time.monotonic()
+        early, more, delay = rng.random() < 0.25, rng.randint(1, 3 * share), rng.random()
+        starts, began = arena.starts(), time.monotonic()
+        wanted = max(starts + 1, min(starts + more, offered - 2 * share))
         while not early and arena.starts() < wanted and time.monotonic() < began + 2:
             time.sleep(0.005)
         while time.monotonic() < began + PATIENCE:
@@ -78,6 +79,7 @@ class Storm:
                     for process in schedulers:
                         send_signals(process, signal.SIGKILL)
                     arena.mishaps["scheduler kills"] += 1
+                    self.kills_amid_work += bool(arena.keepers())
                     while {process.pid for process in schedulers} & {p.pid for p in arena.processes()}:
                         time.sleep(0.005)
                     return True

@@ -116,7 +116,7 @@ def wait(home: Home, arguments: Namespace) -> int:
         if held := reader.ids({**scope, "states": [states.HELD]}):
             notice(f"waiting for the held {jobs_in_words(held)} too")
         status = 0
-        while active := reader.ids({**scope, "states": list(states.ACTIVE)}):
+        while active := reader.ids({**scope, "awaitable": True}):
             if reader.status and reader.status["paused"]:
                 notice("the queue is paused")
             if deadline is not None and time.monotonic() >= deadline:

@@ -28,6 +28,10 @@ Answer = dict[str, Any]
 class Steering:
     def __init__(self, worker: Worker, token: str, selection: Selection) -> None:
         self._worker, self._machine, self._token = worker, worker.machine, token
+        try:
+            worker.writer.flush()  # a job may have ended in this very turn
+        except QueueError:
+            pass  # a full disk must not keep a job from being cancelled
         self._ids = select(worker.database, selection)
         self._now = time.time()
 

@@ -18,6 +18,7 @@ class Selection(TypedDict, total=False):
     states: list[str]
     sweep: str
     ended_before: float
+    awaitable: bool  # active, or lost with living processes that are being stopped
 
 
 def select(database: Database, selection: Selection) -> list[int]:
@@ -37,6 +38,8 @@ def select(database: Database, selection: Selection) -> list[int]:
     if "sweep" in selection:
         conditions.append("sweep = ?")
         values.append(sweep_id(database, selection["sweep"]))
+    if selection.get("awaitable"):
+        conditions.append("ended_at IS NULL AND (state != 'lost' OR intent IS NOT NULL)")
     if "ended_before" in selection:
         conditions.append("ended_at < ?")
         values.append(selection["ended_before"])

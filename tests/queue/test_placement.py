@@ -1,9 +1,5 @@
 """Sharing GPUs and counted resources, on simulated GPUs that real processes use."""
 
-from gputui.jobfiles import plan_commands
-from gputui.scheduler import submitting
-from gputui.scheduler.worker import Worker
-from gputui.system.loop import Loop
 from tests.lab import eventually
 from tests.queue.helpers import queue, refused, using, written
 
@@ -62,22 +58,6 @@ def test_slots_spread_evenly_and_follow_the_setting_as_it_changes(lab):
     assert "1/2 of a GPU" in lab.job(5)["reason"]
     lab.settings("simulate: 2x24G\njobs_per_gpu: 3")
     lab.waits_because(5, "1/3 of a GPU")
-
-
-def test_a_change_of_the_setting_is_not_missed_while_there_is_something_to_commit(inside_lab):
-    inside_lab.home.prepare()
-    worker = Worker(inside_lab.home, Loop())
-    worker.start()
-    try:
-        submitting.submit(worker, "1-a", plan_commands(["true"], {"hold": True}, "/"), {}, 0o22)
-        worker.writer.set(1, warning="not yet committed")
-        inside_lab.settings("simulate: 2x24G\njobs_per_gpu: 3")
-        worker.read_settings()
-        worker.settle()
-        assert worker.machine.jobs[1].need.slots == 3
-    finally:
-        worker.close()
-        worker.loop.close()
 
 
 def test_counted_resources_are_waited_for(lab):

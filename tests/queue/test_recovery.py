@@ -164,8 +164,20 @@ def test_what_a_dead_keeper_left_running_can_be_cancelled(lab):
     os.kill(keeper_of(pids[0]), signal.SIGKILL)
     lab.reaches(job, "lost")
     lab.run("cancel", job)
-    eventually(lambda: lab.job(job)["ended_at"])
+    lab.run("wait", job, status=1)
     assert not any(map(is_alive, pids))
+
+
+def test_wait_follows_a_lost_job_that_is_requeued(lab):
+    lab.settings("simulate: 2x24G\nkill_grace: 1h")
+    job = lab.add(f"[ $GPUTUI_ATTEMPT = 2 ] && exit; trap '' TERM; echo $$ > pid; {lab.until('go')}")
+    os.kill(keeper_of(pid_in(lab, "pid")), signal.SIGKILL)
+    lab.reaches(job, "lost")
+    lab.run("requeue", job)
+    lab.run("wait", "--timeout", "0.1s", status=124)
+    lab.open("go")
+    lab.run("wait")
+    assert lab.job(job)["attempt"] == 2
 
 
 def test_a_reboot_gives_lost_and_reruns_nothing(lab):
