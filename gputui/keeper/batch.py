@@ -15,7 +15,14 @@ import time
 
 from gputui.keeper import journal
 from gputui.keeper.attempt import Attempt, Signals
-from gputui.system.processes import look_up, original_environment, send_signals
+from gputui.system.processes import (
+    all_processes,
+    descendants,
+    look_up,
+    original_environment,
+    read_proc,
+    send_signals,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,6 +57,29 @@ def claim(folder: str, name: str) -> str | None:
 
 def mark(folder: str, name: str) -> None:
     os.close(os.open(f"{folder}/{name}", os.O_WRONLY | os.O_CREAT, 0o600))
+
+
+class BatchAttempt(Attempt):
+    def stop(self, why: str, force: bool = False, already_signalled: bool = False) -> None:
+        """srun answers SIGTERM by killing its tasks, so it is spared, and Slurm warns them instead."""
+        first_warning = self._stopper is None and not force and not already_signalled
+        processes = descendants([os.getpid()], all_processes())[0] if first_warning else []
+        others = [process for process in processes if read_proc(process.pid, "comm") != b"srun\n"]
+        has_steps = len(others) < len(processes)
+        super().stop(why, force, already_signalled or has_steps)
+        if has_steps:
+            for process in others:
+                send_signals(process, _signal.SIGTERM, _signal.SIGCONT)
+            _warn_steps()
+
+
+def _warn_steps() -> None:
+    import subprocess
+
+    try:
+        subprocess.run(["scancel", "--signal=TERM", os.environ["SLURM_JOB_ID"]], timeout=5)
+    except (OSError, subprocess.TimeoutExpired):
+        pass  # they end with srun, when the grace is over
 
 
 def _environment(order: Order) -> dict[str, str]:
@@ -137,7 +167,7 @@ def main() -> None:
         "node": os.environ.get("SLURMD_NODENAME") or os.uname().nodename,
         "devices": os.environ.get("SLURM_JOB_GPUS") or environment["GPUTUI_GPUS"],
     }
-    attempt = Attempt(order, environment, fd)
+    attempt = BatchAttempt(order, environment, fd)
     _pass_on_warnings(attempt)
     attempt.record["place"] = place
     try:

@@ -109,9 +109,9 @@ class SlurmBackend:
         return self._controller.trouble()
 
     def overview(self) -> dict[str, Any]:
-        """`nodes_stale` says that fresher nodes are on their way."""
+        """`nodes` only while Slurm is in use. `nodes_stale` says that fresher ones are on their way."""
         if self._host.settings.backend != SLURM and not self._placed:
-            return {"nodes": [], "nodes_stale": False, "slurm_trouble": self.trouble()}
+            return {"slurm_trouble": self.trouble()}
         stale = self._controller.ask_for_nodes()
         jobs: dict[str | None, list[int]] = {}
         for job, launch in self._placed.items():
