@@ -21,7 +21,7 @@ def _action(name: str, keys: str, title: str, hint: str = "") -> Action:
 
 
 SECTIONS = {
-    "Jobs (the marked ones, else the cursor's)": (
+    "Jobs (marked, else at the cursor)": (
         _action("add", "a", "Add a job, matrix or job file", "add"),
         _action("edit", "e", "Edit a waiting job", "edit"),
         _action("cancel", "c", "Cancel", "cancel"),
@@ -39,7 +39,7 @@ SECTIONS = {
         _action("pin", "o", "Pin or unpin a log pane", "pin"),
         _action("details", "d", "Details", "details"),
         _action("sweep", "w", "Sweep view", "sweep"),
-        _action("filter", "/", "Filter: text state: sweep: gpu:", "filter"),
+        _action("filter", "/", "Filter as you type", "filter"),
         _action("sort", "s", "Sort by the next column", "sort"),
         _action("reverse", "S", "Reverse the order"),
         _action("mark", "space", "Mark or unmark", "mark"),
@@ -62,7 +62,7 @@ SECTIONS = {
     ),
     "Sweep view": (
         _action("metric", "m", "Rank by the next metric", "metric"),
-        _action("mark_rest", "M", "Mark active trials from here down", "mark the rest"),
+        _action("mark_rest", "M", "Mark trials from here down", "mark the rest"),
         _action("previous_sweep", "left", "Previous sweep"),
         _action("next_sweep", "right", "Next sweep", "next sweep"),
     ),

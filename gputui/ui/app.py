@@ -58,8 +58,10 @@ class Gputui(App[None], inherit_bindings=False):
     def get_default_screen(self) -> Screen[Any]:
         return MainView()
 
-    def on_ready(self) -> None:
+    def on_load(self) -> None:
         self._events = asyncio.get_running_loop()
+
+    def on_ready(self) -> None:
         self.link.on_news = self._announce_news
         self.call_after_refresh(self._begin)
 
@@ -77,9 +79,13 @@ class Gputui(App[None], inherit_bindings=False):
         """From any thread; it never waits."""
         try:
             if loop := self._events:
-                loop.call_soon_threadsafe(self.call_next, callback)
+                loop.call_soon_threadsafe(self.call_next, self._unless_closing, callback)
         except RuntimeError:
             pass  # the loop has just closed
+
+    def _unless_closing(self, callback: Callable[[], object]) -> None:
+        if self.is_running and self.screen_stack:
+            callback()
 
     def leave(self) -> None:
         self.post(self.exit)
@@ -106,8 +112,9 @@ class Gputui(App[None], inherit_bindings=False):
         self._follow_logs_soon()
 
     def _follow_logs_soon(self) -> None:
-        if self._events and not self._log_timer and any(log.is_live for log in self.view.log_panes()):
-            self._log_timer = self._events.call_later(LOG_SECONDS, self.call_next, self._follow_logs)
+        live = self.screen_stack and any(log.is_live for log in self.view.log_panes())
+        if live and self._events and not self._log_timer:
+            self._log_timer = self._events.call_later(LOG_SECONDS, self.post, self._follow_logs)
 
     def _follow_logs(self) -> None:
         self._log_timer = None
@@ -143,8 +150,7 @@ class Gputui(App[None], inherit_bindings=False):
         result = action()
         while inspect.isawaitable(result):
             result = await result
-        if self.screen_stack:
-            self.redraw()
+        self.redraw()
 
     def tell(self, text: str, role: str = "green") -> None:
         self.message = printable(text), role

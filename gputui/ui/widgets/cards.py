@@ -16,6 +16,8 @@ HOT = 83
 
 def short_name(gpu: Gpu) -> str:
     name = printable(gpu["name"] or "GPU")
+    if " MIG " in name:  # the slice's profile is what tells it from its neighbours
+        return name[name.index("MIG ") :]
     return name.removeprefix("NVIDIA ").removeprefix("GeForce ").removeprefix("Tesla ")
 
 
@@ -99,8 +101,8 @@ def card(
         return framed([[(row, "red bold")] for row in words], width, height, (title, []), focused=chosen)
     heat_and_power = joined([_heat(gpu), _power(gpu, width >= 46)], (" ", ""))
     lines = [
-        [("     " if row else "util ", "dim"), *line, (right("" if row else _load(gpu), 10), "")]
-        for row, line in enumerate(graph(history, inside - 15, graph_rows, "green"))
+        [("     " if row else "util ", "dim"), *line, (right("" if row else _load(gpu), 5), "")]
+        for row, line in enumerate(graph(history, inside - 10, graph_rows, "green"))
     ]
     label = "ram  " if gpu["unified"] else "mem  "
     lines.append([(label, "dim"), *memory_bar(gpu, inside - 15), (right(_memory(gpu), 10), "")])
@@ -120,7 +122,8 @@ def one_line(gpu: Gpu, history: Sequence[int], width: int, id_width: int) -> Lin
     if gpu["error"]:
         return fit([*line, (cut(printable(gpu["error"]), width), "red bold")], width)
     if width >= 70:
-        line.append((left(short_name(gpu), 13) + " ", ""))
+        name = short_name(gpu)
+        line.append((left(name if len(name) <= 13 else name[:14].rsplit(" ", 1)[0], 13) + " ", ""))
     if width >= 34:
         line += graph(history, 8 if width >= 56 else 3, 1, "green")[0]
     line.append((right(_load(gpu), 4) + " ", ""))
@@ -141,7 +144,7 @@ def node_line(node: dict[str, Any], width: int, name_width: int) -> Line:
         [
             (left(printable(node["name"]), name_width) + " ", "accent bold"),
             *blocks,
-            (f" {total - taken}/{total} free ", ""),
+            (f" {total - taken}/{total} free " if usable else " ", ""),
             (printable(node["state"]) + " ", "dim" if usable else "red"),
             (",".join(map(str, node["jobs"])), "blue bold"),
         ],

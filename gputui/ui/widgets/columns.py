@@ -26,6 +26,19 @@ def percent(fraction: float) -> str:
     return f"{int(fraction * 100 + 1e-9):3}%"
 
 
+def _where(job: Record) -> str:
+    return printable(" ".join(filter(None, (job["slurm_id"], words.place(job)))))
+
+
+def _short_label(job: Record, width: int) -> str:
+    """Trials differ in their parameters, so those are the last to go."""
+    label, params = words.label(job), job["params"]
+    if cells(label) > width and params:
+        label = printable(words.pairs(params)[:400])
+        return label if cells(label) <= width else printable(" ".join(params.values())[:400])
+    return label
+
+
 @dataclass
 class Columns:
     """Widths; 0 is left out. What remains is the tail: a job's progress, or why it waits or failed."""
@@ -39,19 +52,22 @@ class Columns:
     bar: int
     metric: int
     tail: int
+    in_slurm: bool
 
     @classmethod
     def fitting(cls, width: int, jobs: list[Record], longest_name: int, highest_id: int) -> Columns:
-        gpu = min(15 if width >= 120 else 8, max([3, *(cells(words.place(job)) for job in jobs)]))
+        in_slurm = any(job["slurm_id"] for job in jobs)
+        most = (15 if width >= 120 else 8) + 8 * in_slurm
+        gpu = min(most, max([3, *(cells(_where(job)) for job in jobs)]))
         priority = max([0, *(len(str(job["priority"])) for job in jobs if job["priority"])])
         priority = max(3, priority) if priority or width >= 110 else 0
         id_width, memory, time = max(3, len(str(highest_id))), 6 * (width >= 120), 6 * (width >= 56)
         room = width - 13 - sum(size + 1 for size in (id_width, gpu, memory, priority, time) if size)
-        name = max(8, min(longest_name + 1, room * 9 // 20 if width < 120 else room * 2 // 5))
+        name = max(8, min(longest_name + 1, room * 2 // 5 + 1 if width < 120 else room * 2 // 5))
         tail = room - name - 1
-        bar_width = 16 if tail >= 70 else 10 if tail >= 42 else 6 if tail >= 30 or tail < 22 else 0
-        metric = max(0, min(18, tail - bar_width - 13))
-        return cls(id_width, name, gpu, memory, priority, time, bar_width, metric, tail)
+        bar_width = 16 if tail >= 70 else 10 if tail >= 42 else 5 if tail >= 24 or tail < 18 else 0
+        metric = max(0, min(18, tail - bar_width - 13 + (not bar_width)))
+        return cls(id_width, name, gpu, memory, priority, time, bar_width, metric, tail, in_slurm)
 
     def _line(self, job_id: str, state: Line, name: Line, others: tuple[str, ...], tail: Line) -> Line:
         gpu, *figures = others
@@ -75,28 +91,27 @@ class Columns:
             (right("ID", self.id), "id"),
             (left("STATE", 11), "queue"),
             (left("NAME", self.name), "name"),
-            (left("GPU", self.gpu), ""),
+            (left("SLURM" if self.in_slurm and self.gpu > 4 else "GPU", self.gpu), ""),
             (right("MEM", self.memory), "memory"),
             (right("PRI", self.priority), "priority"),
             (right("TIME", self.time), "time"),
             (f" {progress}", "progress"),
-            ("METRIC" * (self.metric >= 6), ""),
         ]
-        return [(f"{text} ", sort) for text, sort in sized if text]
+        return [*((f"{text} ", sort) for text, sort in sized if text), ("METRIC" * (self.metric >= 6), "")]
 
     def job(self, job: Record, now: float) -> Line:
         state, ran, memory = job["state"], words.seconds_run(job, now), job["peak_gpu_memory"]
         others = (
-            words.place(job),
+            _where(job),
             format_size(memory) if memory else "",
             str(job["priority"] or ""),
             "" if ran is None else format_duration(ran),
         )
-        name = [(words.label(job), "dim" if state in (states.CANCELLED, states.SKIPPED) else "")]
+        name = [(_short_label(job, self.name), "dim" if state in (states.CANCELLED, states.SKIPPED) else "")]
         return self._line(str(job["id"]), state_cell(state), name, others, self._tail(job))
 
     def _tail(self, job: Record) -> Line:
-        state, note = job["state"], words.note(job)
+        state, note = job["state"], words.note({**job, "slurm_id": None})
         role = "red" if state in states.FAILURES else "yellow" if job["warning"] or job["intent"] else "dim"
         figures = job["progress"] is not None or job["metrics"]
         urgent = (job["warning"] or job["intent"]) and self.tail < 60
@@ -119,7 +134,7 @@ class Columns:
             return []
         figure = format_number(job["metrics"][name])
         room = self.metric - 7
-        return [(cut(printable(name), room) + " " if room >= 4 else "", "dim"), (figure, "")]
+        return [(cut(printable(name), room) + " " if room >= min(8, len(name)) else "", "dim"), (figure, "")]
 
     def sweep(self, sweep: dict[str, Any]) -> Line:
         name = [(printable(sweep["name"]), "bold"), (f" {plural(sweep['total'], 'job')}", "dim")]

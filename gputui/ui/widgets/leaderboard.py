@@ -50,7 +50,7 @@ def read_standing(database: Database, sweep: int, wanted: str | None, before: St
 
 class Leaderboard(JobList):
     hints = (
-        *("cancel", "requeue", "raise", "mark", "metric", "open_log", "back", "mark_rest", "details"),
+        *("back", "cancel", "requeue", "raise", "metric", "mark", "open_log", "mark_rest", "details"),
         *("next_sweep", "front", "hold", "palette"),
     )
 

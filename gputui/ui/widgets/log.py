@@ -24,7 +24,7 @@ from gputui.ui.widgets.canvas import Scrolling
 
 class LogPane(Scrolling):
     hints: tuple[str, ...] = (
-        *("search", "next_match", "follow", "wrap", "earlier_attempt", "copy", "pager", "back", "next_pane"),
+        *("back", "search", "next_match", "follow", "wrap", "earlier_attempt", "copy", "pager", "next_pane"),
         *("pin", "cancel", "requeue", "details", "palette"),
     )
 

@@ -1,0 +1,56 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Benchmarks measure a real installation, beside the peers that pip has.
+INSTALLED := build/installed/bin
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-slurm lint bench bench-screen installed chaos screenshots clean
+
+demo: .venv/.run
+	$(BIN)/gputui demo
+
+test: .venv/.test
+	$(BIN)/pytest -q -n $(or $(WORKERS),4) --dist worksteal
+
+# Needs root, slurm-wlm and iproute2. A test that would be skipped fails instead.
+test-slurm: .venv/.test
+	GPUTUI_REQUIRE_SLURM=1 bash tests/slurm/slurm_up.sh $(BIN)/pytest -q -n 3 tests/slurm
+
+lint: .venv/.lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: installed
+	$(INSTALLED)/python -m benchmarks.dispatch
+	$(INSTALLED)/python -m benchmarks.scale
+	$(INSTALLED)/python benchmarks/executor.py
+
+bench-screen: installed
+	$(INSTALLED)/python -m benchmarks.screen
+
+installed:
+	$(PYTHON) -m venv build/installed
+	rm -rf build/lib
+	$(INSTALLED)/pip install -q '.[test]' nvitop simple-gpu-scheduler
+
+chaos: .venv/.test
+	$(BIN)/python -m benchmarks.chaos $(CHAOS)
+
+screenshots: .venv/.test
+	$(BIN)/python -m screenshots.make
+
+clean:
+	rm -rf .venv build dist *.egg-info
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/.test .venv/.lint: .venv/.%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e '.[$*]'
+	touch $@ .venv/.run

@@ -1,0 +1,80 @@
+"""Regenerates the pictures here from the real demo. Needs rsvg-convert and the Fira Code font."""
+
+from __future__ import annotations
+
+import asyncio
+import html
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from rich.cells import cell_len
+
+from gputui.demo.stage import Stage
+from gputui.store.database import Database
+from gputui.ui.app import Gputui
+from gputui.ui.link import Link
+from tests.ui.driving import Driver
+
+HERE = Path(__file__).parent
+CELL_WIDTH = 12.2
+_RUN = re.compile(r'<text (class="[^"]*-r\d+") x="([\d.]+)"([^>]*)>([^<]*)</text>')
+
+
+def _pinned(run: re.Match[str]) -> str:
+    """librsvg ignores textLength, so each glyph is put in its own cell."""
+    x, rest, glyphs = float(run[2]), re.sub(r' textLength="[^"]*"', "", run[3]), []
+    for glyph in html.unescape(run[4]):
+        if not glyph.isspace():
+            glyphs.append(f'<text {run[1]} x="{x:.1f}"{rest}>{html.escape(glyph)}</text>')
+        x += CELL_WIDTH * cell_len(glyph)
+    return "".join(glyphs)
+
+
+async def take_pictures(stage: Stage, link: Link) -> dict[str, str]:
+    pictures = {}
+    app = Gputui(Database(stage.home), link, stage.submit)
+    async with app.run_test(size=(160, 45)) as pilot:
+        ui = Driver(pilot)
+
+        async def take(name: str, *keys: str) -> None:
+            await ui.press(*keys)
+            app.clear_message()
+            await pilot.pause()
+            pictures[name] = app.export_screenshot(title="gputui demo")
+
+        await ui.sees("epoch 44/100")
+        await take("main", "j", "o", "g")
+        await take("sweep", "w")
+        await take("details", "d")
+        await ui.press("escape", "a", *"python train.py --lr {lr} --width {width}", *["tab"] * 6)
+        await ui.type("lr=0.01,0.1 width=8,16,32")
+        await ui.sees("6 jobs")
+        await take("add")
+        await ui.press("escape")
+        await pilot.resize_terminal(80, 24)
+        await take("small-light", "j", "o", "g", "T")
+    return pictures
+
+
+def main() -> None:
+    if not shutil.which("rsvg-convert"):
+        sys.exit("rsvg-convert is missing; on Debian: apt-get install librsvg2-bin fonts-firacode")
+    os.environ["TERM"] = "xterm-256color"
+    os.environ.pop("NO_COLOR", None)
+    with Stage() as stage:
+        link = Link(stage.home, outlives_us=False)
+        try:
+            pictures = asyncio.run(take_pictures(stage, link))
+        finally:
+            link.close()
+    for name, svg in pictures.items():
+        command = ["rsvg-convert", "-o", HERE / f"{name}.png"]
+        subprocess.run(command, input=_RUN.sub(_pinned, svg).encode(), check=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+from contextlib import asynccontextmanager
+
+import pytest
+
+from gputui.store.database import Database
+from gputui.ui.app import Gputui
+from gputui.ui.link import Link
+from tests.ui.driving import Driver
+
+
+@pytest.fixture
+def screen(inside_lab, monkeypatch):
+    """Opens the app on the lab's real queue."""
+    monkeypatch.setenv("TERM", "xterm-256color")
+
+    @asynccontextmanager
+    async def opened(size=(140, 40)):
+        link = Link(inside_lab.home, outlives_us=False)
+        link.first.wait(30)
+        app = Gputui(Database(inside_lab.home), link)
+        try:
+            async with app.run_test(size=size) as pilot:
+                driver = Driver(pilot)
+                await driver.until(lambda: app.model.overview["pid"], "a scheduler")
+                yield driver
+        finally:
+            link.close()
+
+    return opened
