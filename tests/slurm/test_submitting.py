@@ -4,6 +4,7 @@ import os
 import stat
 from pathlib import Path
 
+from gputui.client.connection import Client
 from tests.lab import eventually
 from tests.slurm.cluster import slurm
 
@@ -31,6 +32,20 @@ def test_gpus_shows_the_nodes_at_once(lab):
 
     eventually(lambda: its_node()["gpus_used"])
     assert (its_node()["gpus"], its_node()["jobs"]) == (2, [job["id"]])
+
+
+def test_nodes_are_read_only_while_someone_watches(lab):
+    def sinfo_calls_after_more_polls():
+        target = len(lab.calls("squeue")) + 4
+        eventually(lambda: len(lab.calls("squeue")) >= target)
+        return len(lab.calls("sinfo"))
+
+    lab.blocker()
+    assert sinfo_calls_after_more_polls() == 0
+    seen = -1
+    while len(lab.calls("sinfo")) < 3:
+        seen = Client(lab.home, start=False).ask("watch", patience=60, seen=seen)["seen"]
+    assert sinfo_calls_after_more_polls() == sinfo_calls_after_more_polls()
 
 
 def test_the_submitters_allocation_and_devices_stay_behind(lab):
