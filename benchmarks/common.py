@@ -1,4 +1,4 @@
-"""What the benchmarks share: a throw-away queue of the installed program, and ways to measure from outside."""
+"""What the benchmarks share: a throw-away queue of the installed program, and ways to measure it."""
 
 from __future__ import annotations
 

@@ -46,8 +46,8 @@ def grow(bench: Bench, count: int, alike: bool) -> None:
     bench.gputui("resume")
     rate = bench.rate(count)
     print(
-        f"  {'alike' if alike else 'different':<10}{count:>9,}{submitting:10.2f}{int(output[-1]) / 1024:11.0f}"
-        f"{megabytes(scheduler, 'VmHWM'):14.0f}{rate:10,.0f}",
+        f"  {'alike' if alike else 'different':<10}{count:>9,}{submitting:10.2f}"
+        f"{int(output[-1]) / 1024:11.0f}{megabytes(scheduler, 'VmHWM'):14.0f}{rate:10,.0f}",
         flush=True,
     )
 

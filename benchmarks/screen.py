@@ -113,9 +113,8 @@ def at_work(bench: Bench, count: int, seconds: float) -> None:
         terminal.send("lo" + "j" * 12)
         pump(terminal, 2)
         delays = key_to_paint(terminal, 300)
-        print(
-            f"  {'key to paint, median and p95, ms':<50}{median(delays):10.1f}{quantiles(delays, n=20)[-1]:8.1f}"
-        )
+        middle, high = median(delays), quantiles(delays, n=20)[-1]
+        print(f"  {'key to paint, median and p95, ms':<50}{middle:10.1f}{high:8.1f}")
         sizes = []
         for _ in range(4):
             terminal.send("\x1b[6~" * 100 + "+")  # a hundred pages down, and a change of order
