@@ -85,7 +85,7 @@ class Bench(Lab):
         terminal = Terminal(command, self.env, self.work, SCREEN_SIZE, emulate=False)
         try:
             yield terminal
-            terminal.send("q")
+            terminal.process.terminate()
             terminal.ends()
         finally:
             terminal.close()

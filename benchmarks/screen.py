@@ -23,7 +23,7 @@ from textual.app import App
 from textual.widgets import Static
 class Bare(App):
     BINDINGS = [("q", "quit")]
-    def compose(self): yield Static("H100")
+    def compose(self): yield Static("76W")
 Bare().run()
 """
 # A job that keeps its GPU's readings changing, and prints ten lines a second.
@@ -40,6 +40,7 @@ for step in range(1, 20_000):
     time.sleep(0.1)
 """
 CURSOR = b"48;5;24"  # the background of the cursor's row
+LAST_GPU = b"76W"  # the power that it draws
 SETTLE = 4
 
 
@@ -138,10 +139,10 @@ def main() -> None:
         full.gputui("add", "--name", "many", "--matrix", f"n=1..{arguments.jobs}", "sleep 9999.{n}")
         full.gputui("stop")
         contenders = {
-            name: partial(first_frame, empty, command, b"H100") for name, command in programs.items()
+            name: partial(first_frame, empty, command, LAST_GPU) for name, command in programs.items()
         }
         contenders[f"gputui, {arguments.jobs:,} jobs"] = partial(
-            first_frame, full, [PROGRAM], b"H100", b"n=9"
+            first_frame, full, [PROGRAM], LAST_GPU, b"n=9"
         )
         report("First frame with data, ms", interleaved(contenders, arguments.rounds), "bare Textual")
         at_rest(empty, programs, arguments.seconds)

@@ -50,7 +50,7 @@ async def take_pictures(stage: Stage, link: Link) -> dict[str, str]:
         await take("main", "j", "o", "g")
         await take("sweep", "w")
         await take("details", "d")
-        await ui.press("escape", "a", *"python train.py --lr {lr} --width {width}", *["tab"] * 6)
+        await ui.press("escape", "escape", "a", *"python train.py --lr {lr} --width {width}", *["tab"] * 6)
         await ui.type("lr=0.01,0.1 width=8,16,32")
         await ui.sees("6 jobs")
         await take("add")
