@@ -37,7 +37,7 @@ def is_alive(pid):
 
 def clean_environment():
     """Ours, without anything that would point at the user's queue or narrow the GPUs."""
-    dropped = ("GPUTUI_", "CUDA_", "XDG_", "NO_COLOR", "PYTHONUNBUFFERED", "TMUX")
+    dropped = ("GPUTUI_", "CUDA_", "XDG_", "NO_COLOR", "PYTHONUNBUFFERED", "PYTHONDONTWRITE", "TMUX")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
     environment["PATH"] = f"{Path(sys.executable).parent}:{environment['PATH']}"
     return {**environment, "PYTHONPATH": str(ROOT), "LC_ALL": "C.UTF-8"}

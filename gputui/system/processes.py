@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 KEEPER, SCHEDULER = "gputui-keeper", "gputui-scheduler"
 BASH = "/bin/bash" if os.path.exists("/bin/bash") else "bash"
 _PREAMBLE = "import sys;sys.path.append(sys.argv.pop(1));"  # releases know each other's processes by it
+_PAGE = 4096
 _PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 
 
@@ -31,10 +32,18 @@ class Process:
 
 def read_proc(pid: int | str, name: str) -> bytes:
     try:
-        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
-            return file.read()
+        fd = os.open(f"/proc/{pid}/{name}", os.O_RDONLY)  # a file object would double the system calls
     except OSError:
         return b""
+    try:
+        data = os.read(fd, _PAGE)
+        while len(data) >= _PAGE and (more := os.read(fd, 16 * _PAGE)):
+            data += more
+        return data
+    except OSError:
+        return b""
+    finally:
+        os.close(fd)
 
 
 def look_up(pid: int) -> Process | None:
