@@ -263,5 +263,7 @@ def load(text: str, source: str) -> Node | None:
         return _build(iter(parser.get_event, None), source, hidden)
     except yaml.MarkedYAMLError as error:
         raise _explain(error, text, source) from None
-    except (UnicodeError, OverflowError) as error:  # from a %- or \-escape that names no character
+    except InputError:
+        raise
+    except (ValueError, OverflowError) as error:  # from a %- or \-escape that names no character
         raise InputError(f"{source}: broken YAML: {error}") from None

@@ -97,7 +97,9 @@ class Database:
             self._connection.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
 
     def _connect(self, uri: str) -> None:
-        self._connection = sqlite3.connect(uri, 30, isolation_level=None, check_same_thread=False, uri=True)
+        self._connection = sqlite3.connect(
+            uri, timeout=30, isolation_level=None, check_same_thread=False, uri=True
+        )
 
     def _checked_version(self, writable: bool) -> int:
         version, tables = self._connection.execute(
