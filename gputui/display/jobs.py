@@ -60,7 +60,8 @@ def note(job: Job) -> str:
     if job["intent"] and job["state"] not in states.ENDED:
         parts.insert(0, "stopping" if job["intent"] == states.CANCELLED else "stopping, to be requeued")
     if job["attempt"] > 1 and job["state"] in (states.RUNNING, states.QUEUED):
-        parts.append(f"attempt {job['attempt']}" + (", after running out of memory" if job["room"] else ""))
+        again = f"attempt {job['attempt']}" + (", after running out of memory" if job["room"] else "")
+        parts.insert(0 if job["room"] and not job["intent"] else len(parts), again)  # a row cuts off the end
     if job["slurm_id"] and job["state"] in states.ACTIVE:
         parts.insert(0, f"Slurm {job['slurm_id']}")
     return printable("; ".join(filter(None, parts))[:600])

@@ -110,7 +110,7 @@ def card(
     lines += [apart(who, [(f" {memory}", "dim")], inside) for who, memory in rows[:room]]
     more = [(f"+{len(rows) - room} more", "dim")] if len(rows) > room else []
     if room == 1 and len(rows) > 1 and gpu["jobs"]:
-        lines[-1], more = _in_brief(gpu), []
+        lines[-1], more = [("jobs ", "dim"), *_in_brief(gpu)], []
     elif not rows:
         lines.append([("idle", "faint")])
     return framed(lines, width, height, (title, heat_and_power), (condition(gpu), more), chosen)

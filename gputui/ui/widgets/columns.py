@@ -11,7 +11,7 @@ from gputui.core.units import format_duration, format_number, format_size, plura
 from gputui.display import jobs as words
 from gputui.output.text import printable
 from gputui.store.records import Record
-from gputui.ui.lines import Line, bar, cells, cut, fit, joined, left, right
+from gputui.ui.lines import Line, bar, cells, cut, fit, joined, left, right, width_of
 from gputui.ui.palette import GLYPHS
 from gputui.ui.widgets.header import counts_line
 
@@ -121,7 +121,7 @@ class Columns:
         line = [*self._progress(job["progress"], state), (right(eta, 7), "dim")]
         if self.metric >= 6:
             line += [GAP, *fit(self._metric(job), self.metric)]
-        return [*line, (f" {note}", role)] if note and self.tail >= 60 else line
+        return [*line, (f" {note}", role)] if note and self.tail - width_of(line) > 12 else line
 
     def _progress(self, fraction: float | None, state: str) -> Line:
         if fraction is None:
