@@ -63,8 +63,8 @@ SECTIONS = {
     "Sweep view": (
         _action("metric", "m", "Rank by the next metric", "metric"),
         _action("mark_rest", "M", "Mark trials from here down", "mark the rest"),
-        _action("previous_sweep", "left", "Previous sweep"),
-        _action("next_sweep", "right", "Next sweep", "next sweep"),
+        _action("previous_sweep", "left <", "Previous sweep"),
+        _action("next_sweep", "right >", "Next sweep", "next sweep"),
     ),
     "GPUs (Tab to them, or click)": (
         _action("choose_gpu", "enter space", "Show this GPU's jobs", "its jobs"),

@@ -6,6 +6,7 @@ import asyncio
 import inspect
 import traceback
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from rich.color import ColorSystem
@@ -135,9 +136,7 @@ class Gputui(App[None], inherit_bindings=False):
         """Each key is dealt with in full before the next, so what is typed ahead lands where it should."""
         if isinstance(event, events.Key):
             typed = event.character if event.is_printable and event.key != "space" else None
-            await self.perform(
-                lambda: self.view.press(typed if typed and "+" not in event.key else event.key)
-            )
+            await self.press_keys([typed if typed and "+" not in event.key else event.key])
         elif isinstance(event, events.Paste):
             await self.perform(lambda: self.view.paste(event.text))
         else:
@@ -146,17 +145,22 @@ class Gputui(App[None], inherit_bindings=False):
                 self.call_after_refresh(self.do_repaint)
             await super().on_event(event)
 
+    async def press_keys(self, keys: list[str]) -> None:
+        for key in keys:
+            await self.perform(partial(self.view.press, key))
+
     async def perform(self, action: Callable[[], object]) -> None:
         result = action()
         while inspect.isawaitable(result):
             result = await result
         self.redraw()
 
-    def tell(self, text: str, role: str = "green") -> None:
+    def tell(self, text: str, role: str = "green", lasting: bool = False) -> None:
+        """A lasting message stays until the next one, or a key."""
         self.message = printable(text), role
         if self._message_timer:
             self._message_timer.stop()
-        self._message_timer = self.set_timer(3 + len(text) / 25, self.clear_message)
+        self._message_timer = None if lasting else self.set_timer(3 + len(text) / 25, self.clear_message)
         self.redraw()
 
     def complain(self, text: str) -> None:

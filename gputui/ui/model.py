@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 from gputui.client.connection import Client
+from gputui.core.errors import QueueError
 from gputui.core.states import WAITING
 from gputui.store.database import Database
 from gputui.store.records import Record, read_records
@@ -36,6 +37,7 @@ class Model:
         self.history: dict[str, deque[int]] = {}
         self.data_version = 0  # grows with any change in the database
         self.order_version = 0  # grows when jobs come, go or change places
+        self.steered: set[int] = set()  # by the last key, so it is no surprise if they leave a list
         self.commands, self.reads, self.explaining, self.chores = (Lane(post, on_error) for _ in range(4))
         self._on_change = on_change
         self._stamp: object = None
@@ -45,6 +47,7 @@ class Model:
         self._unexplained: set[int] = set()
         self._history_at = 0.0
         self._lane_database: Database | None = None
+        self._inode: int | None = None
 
     @property
     def total(self) -> int:
@@ -56,8 +59,7 @@ class Model:
             self._history_at = overview["taken_at"]
             for gpu in overview["gpus"]:
                 self.history.setdefault(gpu["id"], deque(maxlen=HISTORY)).append(gpu["utilization"] or 0)
-        if not self.database.exists and os.path.exists(self.home.database):
-            self.database, self._lane_database = Database(self.home), None
+        self._follow_file()
         stamp = self.database, self.database.value("PRAGMA data_version")
         if stamp != self._stamp:
             self._stamp, self.data_version = stamp, self.data_version + 1
@@ -68,6 +70,17 @@ class Model:
         if acted or any(before.get(key) != overview[key] for key in ("pid", "jobs_version")):
             self.order_version += 1
         self._explained.clear()
+
+    def _follow_file(self) -> None:
+        try:
+            inode = os.stat(self.home.database).st_ino
+        except OSError:
+            return
+        if not self.database.exists:
+            self.database, self._lane_database = Database(self.home), None
+        elif self._inode not in (None, inode):  # ids on view, in marks and in questions now mean other jobs
+            raise QueueError(f"{self.home.database} was deleted or replaced; open the screen again")
+        self._inode = inode if self.database.exists else None
 
     def jobs(self, ids: Iterable[int]) -> list[Record]:
         """Those that exist. Reasons for waiting follow a moment later."""

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from gputui.core import states
+from gputui.core.errors import InputError
 from gputui.core.units import plural
 from gputui.display.answers import what_was_done, what_was_refused
 from gputui.display.jobs import count_states, label
 from gputui.store.listing import count_by_state
 from gputui.store.selection import select
+from gputui.ui.model import FEW_JOBS
 
 if TYPE_CHECKING:
     from gputui.ui.screens.view import JobView
@@ -20,11 +22,17 @@ def _with_jobs(
     action: Callable[[Steering, list[int], dict[str, int]], object],
 ) -> Callable[[Steering], object]:
     def act(steering: Steering) -> object:
-        ui, ids = steering.view.ui, steering.view.targets()
+        ui = steering.view.ui
+        try:
+            ids = steering.view.targets()
+        except InputError as error:
+            ui.complain(str(error))
+            return None
         counts = count_by_state(ui.model.database, ids)
         if counts:
             return action(steering, ids, counts)
-        ui.complain("there is no job to act on")
+        steering.view.clear_marks()  # on removed jobs, they would swallow every key
+        ui.complain("what was chosen has been removed" if ids else "there is no job to act on")
         return None
 
     return act
@@ -39,15 +47,24 @@ class Steering:
 
         def report(answer: dict[str, Any]) -> None:
             done, refused = what_was_done(action, answer), what_was_refused(action, answer)
-            if arguments.get("only_waiting") and any(
-                state == states.RUNNING for _, state in answer["refused"]
-            ):
-                refused = f"job {ids[0]} has just started; press the key again to end it"
+            started = [job for job, state in answer["refused"] if state == states.RUNNING]
+            if started and arguments.get("only_waiting"):
+                refused = f"job {started[0]} has just started, and was left running"
             ui.tell("; ".join(filter(None, (done, refused))) or "it is gone", "green" if done else "red")
 
+        ui.model.steered = set() if action in ("priority", "front") else set(ids)
         if not keep_marks:
             self.view.clear_marks()
+        if len(ids) > FEW_JOBS:
+            ui.tell(f"working on {plural(len(ids), 'job')}…", "accent", lasting=True)
         ui.command(lambda client: client.steer(action, {"ids": ids}, **arguments), report)
+
+    def _among(self, ids: list[int], counts: dict[str, int], wanted: Iterable[str]) -> list[int]:
+        """For a question: a job that changes state while it is open was not asked about."""
+        kept = [state for state in wanted if state in counts]
+        if len(kept) == len(counts):
+            return ids
+        return select(self.view.ui.model.database, {"ids": ids, "states": kept})
 
     def _confirm(
         self, verb: str, ids: list[int], counts: dict[str, int], effect: str, then: Callable[[], None]
@@ -70,6 +87,7 @@ class Steering:
             return None
         effect = "SIGKILL, at once." if force else "SIGTERM, then SIGKILL after the grace."
         verb = "Kill" if force else "Cancel"
+        ids = self._among(ids, counts, (*states.ACTIVE, states.LOST))
         return self._confirm(
             verb, ids, active, effect * running, lambda: self._steer("cancel", ids, force=force)
         )
@@ -91,6 +109,7 @@ class Steering:
             self._steer("requeue", ids)
             return None
         affected = {state: count for state, count in counts.items() if state not in states.WAITING}
+        ids = self._among(ids, counts, affected)
         effect = "What runs is stopped, and starts again from the beginning."
         return self._confirm(
             "Requeue", ids, affected, effect, lambda: self._steer("requeue", ids, running=True)
@@ -119,8 +138,7 @@ class Steering:
         if not ended:
             self.view.ui.complain("only ended jobs can be removed; c cancels")
             return None
-        if len(ended) < len(counts):  # one that ends while the question is open was not asked about
-            ids = select(self.view.ui.model.database, {"ids": ids, "states": list(ended)})
+        ids = self._among(ids, counts, ended)
         effect = "Logs and job folders are deleted for good."
         return self._confirm("Remove", ids, ended, effect, lambda: self._steer("remove", ids))
 

@@ -52,7 +52,8 @@ def make_queue():
         settle(group["options"], [Card(str(n), None, 24576) for n in range(4)], {"cpus": 8}, None, [])
     writer = Writer(Database(home, writable=True))
     with writer.transaction():
-        changes.add_jobs(writer, plan, {}, ({}, 0o22), iter(range(100)).__next__, NOW - 4000)
+        specs = changes.add_specs(writer.database, [group["options"] for group in plan["groups"]], {}, 0o22)
+        changes.add_jobs(writer, plan, {}, specs, iter(range(100)).__next__, NOW - 4000)
         writer.write("UPDATE jobs SET cwd = '/lab/project'")
         writer.set(1, state="succeeded", started_at=NOW - 4000, ended_at=NOW - 3900, exit_code=0)
         for job, progress in ((2, 1.0), (3, 0.2), (4, 0.75), (5, 0.5), (6, 0.4), (7, 0.1)):

@@ -5,6 +5,7 @@ import re
 import signal
 import sys
 import termios
+from pathlib import Path
 
 import pytest
 
@@ -182,3 +183,24 @@ def test_the_demo_runs_real_jobs_and_leaves_nothing(lab, start, way):
         terminal.hang_up() if way == "hang up" else terminal.process.kill()
     eventually(lambda: not os.listdir(temporary) and not lab.processes(), lambda: os.listdir(temporary))
     assert os.listdir(lab.home.folder) == ["config.yaml"]
+
+
+def test_a_replaced_database_closes_the_screen(lab, start):
+    lab.add("--hold", "true")
+    terminal = start()
+    terminal.sees("1 held")
+    lab.run("stop")
+    for end in ("", "-wal", "-shm"):
+        Path(lab.home.database + end).unlink(missing_ok=True)
+    lab.add("--hold", "true")
+    assert terminal.ends() == 3
+    assert b"was deleted or replaced" in terminal.output
+    assert_restored(terminal)
+
+
+def test_a_key_close_behind_escape(lab, start):
+    lab.run("add", "--hold", "--matrix", "n=1..3", "true {n}")
+    terminal = start()
+    terminal.sees("3 held")
+    terminal.send(" \x1bj+")
+    terminal.sees("priority of job 3 ")

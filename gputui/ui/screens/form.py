@@ -72,6 +72,8 @@ class Form(Dialog):
         self._history = [*preferences.history(self.kind), texts]
         self._recalled = len(self._history) - 1
         self._sending = False
+        # Kept while sending: if the start of what follows were lost, its end would act as commands.
+        self._typed_ahead: list[str] = []
 
     @property
     def texts(self) -> dict[str, str]:
@@ -106,11 +108,17 @@ class Form(Dialog):
 
     def sent(self, message: str) -> None:
         self._preferences.remember(self.kind, self.entry())
-        if self.is_active:
-            self.app.pop_screen()
+        self.app.call_next(self._close)
         self.ui.tell(message)
 
+    async def _close(self) -> None:
+        if self.is_active:
+            await self.app.pop_screen()
+            self.ui.redraw()
+            await self.ui.press_keys(self._typed_ahead)
+
     def refused(self, message: str) -> None:
+        self._typed_ahead = []
         self._sending, self.refusal = False, message
         if self.is_active:
             self.ui.redraw()
@@ -140,8 +148,8 @@ class Form(Dialog):
         if key in ("escape", "ctrl+c"):
             return self.do_back()
         if self._sending:
-            return None
-        if key == "enter":
+            self._typed_ahead.append(key)
+        elif key == "enter":
             if (options := self.options()) is not None:
                 self._sending, self.refusal = True, None
                 self.send(options)

@@ -33,12 +33,20 @@ class MainView(JobView):
         self.table.place = self.grid.chosen
         self.table.sync()
         self.logs[0].show(self.table.job_id())
+        if not self._in_pinned_log:  # or the keys would pass to the next pinned job
+            self._pins = [job["id"] for job in self.ui.model.jobs(self._pins)]
         for index, log in enumerate(self.logs[1:]):
             log.show(self._pins[index] if index < len(self._pins) else None)
             _display(log, log.job_id is not None)
         _display(self._row, bool(self.ui.model.total))
         if self.pane not in self._panes():
             self.pane = self.table
+
+    def catch_up(self, action: str) -> None:
+        # The first frame's rows are only the first few, but they are right.
+        if not self.table.is_current or action in ("last", "mark_all"):
+            self.table.catch_up()
+            self.sync()
 
     def log_panes(self) -> list[LogPane]:
         return [log for log in self.logs if log.display] if self._row.display else []
@@ -49,13 +57,16 @@ class MainView(JobView):
     def job_id(self) -> int | None:
         return self.pane.job_id if isinstance(self.pane, LogPane) else self.table.job_id()
 
+    @property
+    def _in_pinned_log(self) -> bool:
+        return isinstance(self.pane, LogPane) and self.pane.pinned
+
     def targets(self) -> list[int]:
-        if isinstance(self.pane, LogPane) and self.pane.pinned:
-            return super().targets()
-        return self.table.targets() if self.table.is_current else []
+        return super().targets() if self._in_pinned_log else self.table.targets()
 
     def clear_marks(self) -> None:
-        self.table.marks = set()
+        if not self._in_pinned_log:
+            self.table.marks = set()
 
     def clicked_on(self, canvas: Canvas) -> None:
         super().clicked_on(canvas)

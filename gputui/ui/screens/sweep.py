@@ -27,6 +27,9 @@ class SweepView(JobView):
         self.board.sync()
         self._both.set_class(self.app.size.width >= SIDE_BY_SIDE, "wide")
 
+    def catch_up(self, action: str) -> None:
+        self.board.catch_up()
+
     def job_id(self) -> int | None:
         return self.board.cursor
 

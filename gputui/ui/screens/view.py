@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 from textual.screen import Screen
 
-from gputui.ui.actions import on_offer
+from gputui.ui.actions import Action, on_offer
 from gputui.ui.editor import Editor
 from gputui.ui.steering import Steering
 from gputui.ui.widgets.canvas import Canvas
@@ -16,6 +16,10 @@ from gputui.ui.widgets.canvas import Canvas
 if TYPE_CHECKING:
     from gputui.ui.app import Gputui
     from gputui.ui.widgets.log import LogPane
+
+
+# These do not depend on which rows are where.
+_NEED_NO_ROWS = ("sort", "reverse", "filter", "back", "next_sweep", "previous_sweep", "add", "help", "quit")
 
 
 @dataclass
@@ -51,14 +55,25 @@ class View(Screen[None], inherit_bindings=False):
     def handlers(self) -> list[object]:
         return [self.pane, self, self.app]
 
+    def catch_up(self, action: str) -> None:
+        """Finish reading what earlier keys asked for, so that this one meets the rows it was meant for."""
+
+    def _do(self, wanted: Callable[[Action], bool]) -> object:
+        for action, method in on_offer(self.handlers()):
+            if wanted(action):
+                if action.name not in _NEED_NO_ROWS:
+                    self.catch_up(action.name)
+                return method()
+        return None
+
     def act(self, name: str) -> object:
-        return next((method() for action, method in on_offer(self.handlers()) if action.name == name), None)
+        return self._do(lambda action: action.name == name)
 
     def press(self, key: str) -> object:
         if self.prompt:
             return self._press_in_prompt(self.prompt, key)
         self.ui.message = None
-        return next((method() for action, method in on_offer(self.handlers()) if key in action.keys), None)
+        return self._do(lambda action: key in action.keys)
 
     def paste(self, text: str) -> None:
         """Outside a prompt it is dropped: pasted text must not act as keys."""

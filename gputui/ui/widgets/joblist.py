@@ -6,12 +6,14 @@ import time
 from collections.abc import Callable, Hashable
 from typing import Any
 
+from gputui.core.errors import InputError
 from gputui.store.database import Database
 from gputui.store.records import Record
 from gputui.ui.lines import Line, fit, with_role
 from gputui.ui.widgets.canvas import Scrolling
 
 HEAD = 2  # the border and the headings
+REACTION_SECONDS = 1.0  # a key that comes so soon after a change was aimed before it
 
 
 class JobList(Scrolling):
@@ -23,7 +25,8 @@ class JobList(Scrolling):
         self._top = 0
         self._shown: list[int | None] = []  # the index on each line
         self._asked: tuple[Hashable, Hashable] | None = None
-        self._asked_at = self._rest_until = 0.0
+        self._asked_at = self._rest_until = self._slipped_until = 0.0
+        self._answer_now: Callable[[], None] | None = None  # while the rows are an earlier question's
 
     @property
     def cursor(self) -> int | None:
@@ -42,6 +45,8 @@ class JobList(Scrolling):
         if self._asked == (question, version) or (same and now < self._rest_until):
             return
         self._asked = question, version
+        if not same:
+            self._answer_now = lambda: then(query(self.model.database))
 
         def take(answer: Any) -> None:
             took = time.monotonic() - now
@@ -49,11 +54,22 @@ class JobList(Scrolling):
                 self._rest_until = time.monotonic() + 3 * took
                 self.set_timer(3 * took, self.ui.redraw)
             if self._asked and self._asked[0] == question:
+                self._answer_now = None
                 then(answer)
 
         self.model.read(self, query, take)
 
-    def set_rows(self, rows: list[int], fallback: int | None = None) -> None:
+    def catch_up(self) -> None:
+        answer_now, self._answer_now = self._answer_now, None
+        if answer_now:
+            answer_now()
+
+    def targets(self) -> list[int]:
+        if not self.marks and time.monotonic() < self._slipped_until:
+            raise InputError("nothing was done: the job under the cursor has just left the list")
+        return sorted(self.marks) or [row for row in [self.cursor] if row is not None]
+
+    def set_rows(self, rows: list[int], fallback: int | None = None, asked_for: bool = False) -> None:
         """The cursor stays on its job, so that a key never hits another."""
         cursor, before = self.cursor, self.index
         self.rows, self.index = rows, max(0, min(self.index, len(rows) - 1))
@@ -62,10 +78,15 @@ class JobList(Scrolling):
                 if wanted is not None and wanted in rows:
                     self.index = rows.index(wanted)
                     break
+        if asked_for:
+            self._slipped_until = 0.0
+        elif cursor not in (None, self.cursor) and cursor not in self.model.steered:
+            self._slipped_until = time.monotonic() + REACTION_SECONDS
         if self._top:  # at the top the view stays, since the running jobs are there
             self._top = max(0, self._top + self.index - before)
 
     def move(self, lines: int) -> None:
+        self._slipped_until = 0.0
         self.index = max(0, min(self.index + lines, len(self.rows) - 1))
         self.reveal()
 
@@ -103,7 +124,7 @@ class JobList(Scrolling):
         index = self._shown[y - HEAD] if 0 <= y - HEAD < len(self._shown) else None
         if index is None or index >= len(self.rows):
             return None
-        self.index = index
+        self.index, self._slipped_until = index, 0.0
         if x <= 2:
             self.marks ^= {self.rows[index]}
         return self.ui.view.act("open_log") if twice and x > 2 else None

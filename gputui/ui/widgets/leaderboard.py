@@ -79,9 +79,6 @@ class Leaderboard(JobList):
         self.standing = standing
         self.set_rows(standing.ranked)
 
-    def targets(self) -> list[int]:
-        return sorted(self.marks) or [row for row in [self.cursor] if row is not None]
-
     def plotted(self) -> dict[int, str]:
         """Jobs and their roles: the best, and the one under the cursor."""
         best = dict(zip(self.rows[:BEST_PLOTTED], SERIES, strict=False))

@@ -204,7 +204,9 @@ class LogPane(Scrolling):
         def found(offset: int | None) -> None:
             if offset is None:
                 self.ui.complain(f"not found: {sought}")
-            elif log is self._log:
+            elif log is not self._log:
+                self.ui.clear_message()
+            else:
                 self._match = offset
                 log.show(offset)
                 self.ui.message = None
@@ -212,7 +214,7 @@ class LogPane(Scrolling):
                     self.ui.tell(f"went on from the {'end' if backwards else 'start'} of the log", "accent")
                 self.ui.redraw()
 
-        self.ui.tell(f"searching for {sought}…", "accent")
+        self.ui.tell(f"searching for {sought}…", "accent", lasting=True)
         self.model.chores.run(lambda: find(path, sought, start, backwards), found, key=self)
 
     def do_copy(self) -> None:

@@ -43,8 +43,8 @@ class JobTable(JobList):
 
     @property
     def is_current(self) -> bool:
-        """Whether the rows are those of the filter that was typed."""
-        return self._answered is not None and self._answered.text == self._query.text
+        """Whether the rows are those of the filter, the order and the folds that were asked for."""
+        return self._answered == self._query
 
     def sync(self) -> None:
         model, query = self.model, self._query
@@ -59,7 +59,7 @@ class JobTable(JobList):
     def _take(self, query: Query, rows: list[int]) -> None:
         before, self._answered = self._answered, query
         cursor, sweep = self.cursor, self.sweep_id() if query.folded else None
-        self.set_rows(rows, self._fallback or (sweep and -sweep))
+        self.set_rows(rows, self._fallback or (sweep and -sweep), asked_for=before != query)
         self._fallback = None
         if before != query:
             if self.cursor != cursor and before and before.text != query.text:
@@ -72,7 +72,7 @@ class JobTable(JobList):
         return leading_job(self.model.database, -cursor) if cursor is not None and cursor < 0 else cursor
 
     def targets(self) -> list[int]:
-        rows = sorted(self.marks) or [row for row in [self.cursor] if row is not None]
+        rows = super().targets()
         folded = (
             job for row in rows if row < 0 for job in sweep_jobs(self.model.database, -row, self._query.text)
         )

@@ -1,0 +1,122 @@
+"""A key reaches the job that it was meant for, however fast it is typed and whatever moves meanwhile."""
+
+import threading
+
+import pytest
+from textual.events import Key
+
+from gputui.ui.terminal import KeyParser
+from gputui.ui.widgets import joblist
+from tests.ui.test_keys import fill
+
+
+def stall(lane):
+    """Until the event is set."""
+    go = threading.Event()
+    lane.run(lambda: go.wait(60), bool)
+    return go
+
+
+@pytest.mark.parametrize(
+    ("reads", "keys"),
+    [
+        (["\x1bjh"], ["escape", "j", "h"]),
+        (["\x1b", "G"], ["escape", "G"]),
+        (["\x1b/\x1b \x1b\r"], ["escape", "slash", "escape", "space", "escape", "enter"]),
+        (["\x1b\x1bj"], ["escape", "escape", "j"]),
+        (["\x1b[A\x1bOB\x1b[6~\x1bb"], ["up", "down", "pagedown", "ctrl+left"]),
+        (["\x1b[?1;2c\x1b[99;99xj"], ["j"]),
+        (["\x1b[<0;3;4M\x1b[200~c\x1b[201~j"], ["j"]),
+    ],
+    ids=repr,
+)
+def test_escape_is_never_lost_and_a_strange_sequence_is_never_typed(reads, keys):
+    parser = KeyParser()
+    assert [event.key for data in reads for event in parser.feed(data) if isinstance(event, Key)] == keys
+
+
+async def test_what_is_typed_while_a_form_is_sent_is_kept_whole(lab, screen):
+    async with screen() as ui:
+        go = stall(ui.app.model.commands)
+        await ui.press("a", *"echo one", "enter", "a", *"ec")
+        go.set()
+        await ui.sees("$ ec")
+        await ui.press(*"ho two", "enter")
+        await ui.sees("queued job 2")
+        assert [job["command"] for job in lab.jobs()] == ["echo one", "echo two"]
+
+
+async def test_keys_typed_ahead_of_a_slow_list_meet_the_new_rows(lab, screen):
+    lab.run("add", "--hold", "--name", "many", "--matrix", "n=1..30", "true {n}")
+    async with screen() as ui:
+        go = stall(ui.app.model.reads)
+        await ui.press(*"/n=3", "enter", "ctrl+a", "+")
+        await ui.sees("priority of 2 jobs")
+        await ui.press("escape", "escape", "s", "S", "g", "j", "-")
+        await ui.sees("priority of job 29 ")
+        await ui.press("z", "c")
+        await ui.sees("Cancel 30 jobs?")
+        await ui.press("n", "w", "G", "c")
+        await ui.sees("cancelled job 30")
+        go.set()
+
+
+async def test_a_key_meant_for_a_job_that_left_the_list_hits_no_other(lab, screen, monkeypatch):
+    monkeypatch.setattr(joblist, "REACTION_SECONDS", 600)
+    fill(lab)
+    async with screen() as ui:
+        table = ui.app.view.table
+        await ui.press(*"/state:q", "enter")
+        lab.run("cancel", 1)
+        await ui.until(lambda: table.rows == [4, 5])
+        await ui.press("c")
+        await ui.sees("has just left the list")
+        await ui.press("g", "c")
+        await ui.until(lambda: table.rows == [5])
+        await ui.press("c")  # no surprise: the key before took that job away
+        await ui.sees("cancelled job 5")
+
+
+async def test_requeue_spares_a_job_that_starts_while_it_asks(lab, screen):
+    fill(lab, waiting=1)
+    async with screen() as ui:
+        await ui.press("space", "j", "space", "r")
+        await ui.sees("Requeue job 1?")
+        lab.run("cancel", 2)
+        lab.reaches(3, "running")
+        await ui.press("y")
+        await ui.sees("requeued job 1")
+        assert (lab.job(3)["state"], lab.job(3)["attempt"]) == ("running", 1)
+
+
+async def test_marks_outlive_a_key_in_a_pinned_log_but_not_their_jobs(lab, screen):
+    lab.run("add", "--hold", "--matrix", "n=1..3", "true {n}")
+    async with screen() as ui:
+        await ui.press("o", "j", "space", "tab", "tab", "c")
+        await ui.sees("cancelled job 1", "1 marked")
+        lab.run("cancel", 2)
+        lab.run("rm", 2)
+        await ui.press("escape", "h")
+        await ui.sees("has been removed")
+        assert not ui.app.view.table.marks
+
+
+async def test_a_large_action_shows_that_it_has_begun(lab, screen, monkeypatch):
+    monkeypatch.setattr("gputui.ui.steering.FEW_JOBS", 2)
+    lab.run("add", "--hold", "--matrix", "n=1..3", "true {n}")
+    async with screen() as ui:
+        go = stall(ui.app.model.commands)
+        await ui.press("ctrl+a", "c", "y")
+        await ui.sees("working on 3 jobs")
+        go.set()
+        await ui.sees("cancelled 3 jobs")
+
+
+async def test_a_removed_job_gives_up_its_pin(lab, screen):
+    lab.reaches(lab.add("true"))
+    lab.add("--hold", "true")
+    async with screen() as ui:
+        await ui.press("G", "o")
+        await ui.sees(" pinned ─")
+        lab.run("rm", 1)
+        await ui.until(lambda: len(ui.app.view.log_panes()) == 1)
