@@ -114,10 +114,11 @@ class Node:
 class _Open:
     """A list or mapping whose end has not been read yet."""
 
-    __slots__ = ("anchor", "height", "key", "key_line", "merged", "node", "size_before")
+    __slots__ = ("anchor", "height", "is_mapping", "key", "key_line", "merged", "node", "size_before")
 
     def __init__(self, node: Node, anchor: str | None, size_before: int) -> None:
         self.node = node
+        self.is_mapping = isinstance(node.value, dict)
         self.anchor = anchor
         self.size_before = size_before
         self.height = 1
@@ -175,6 +176,13 @@ def _build(events: Iterable[Any], source: str, hidden: bool) -> Node | None:
         kind, line = type(event), event.start_mark.line + 1
         written += 1
         if kind is ScalarEvent:
+            top = stack[-1]
+            if top.key is None and top.is_mapping and not (event.tag or event.anchor or hidden):
+                top.key, top.key_line = (
+                    sys.intern(event.value),
+                    line,
+                )  # half of all scalars, and needs no node
+                continue
             bare = _check_tag(event.tag, source, line) != "str" if event.tag else not event.style
             node = Node(event.value.translate(_REVEAL) if hidden else event.value, source, line, bare)
             if event.anchor:

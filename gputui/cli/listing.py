@@ -6,7 +6,8 @@ import time
 from argparse import Namespace
 
 from gputui.cli.parsing import Parser, define_jobs, define_json, given_jobs
-from gputui.cli.printing import notice, print_json, print_table
+from gputui.cli.printing import notice, print_json, print_json_list, print_table
+from gputui.client.planned import PlannedJobs
 from gputui.client.ranking import headline_metric, split_metric
 from gputui.client.reading import Reader
 from gputui.core.units import format_duration, plural
@@ -49,14 +50,15 @@ def ls(home: Home, arguments: Namespace) -> None:
 
 def print_jobs(home: Home, selection: Selection, as_json: bool) -> None:
     with open_reader(home) as reader:
-        jobs = reader.jobs(reader.ids(selection))
-    if as_json:
-        print_json([as_public(job) for job in jobs])
-        return
-    headings = ("ID", "STATE", "NAME", "GPU", "PRI", "TIME", "DONE", "ETA", "METRIC", "NOTE")
-    now = time.time()
-    print_table(headings, [_row(job, now) for job in jobs], right=("ID", "PRI", "TIME", "DONE", "ETA"))
-    if not jobs:
+        ids = reader.ids(selection)
+        jobs = reader.each_job(ids)
+        if as_json:
+            print_json_list(map(as_public, jobs))
+            return
+        headings = ("ID", "STATE", "NAME", "GPU", "PRI", "TIME", "DONE", "ETA", "METRIC", "NOTE")
+        now = time.time()
+        print_table(headings, (_row(job, now) for job in jobs), right=("ID", "PRI", "TIME", "DONE", "ETA"))
+    if not ids:
         notice(
             "no job matches" if selection else "the queue is empty; try `gputui add COMMAND` or `gputui demo`"
         )
@@ -79,14 +81,9 @@ def _row(job: Record, now: float) -> tuple[str, ...]:
     )
 
 
-def print_dry_run(jobs: list[Record], as_json: bool) -> None:
+def print_dry_run(jobs: PlannedJobs, as_json: bool) -> None:
     if as_json:
-        print_json(
-            [
-                {**as_public(job), "id": None, "log": None, "stderr_log": None, "submitted_at": None}
-                for job in jobs
-            ]
-        )
+        print_json_list(map(as_public, jobs))
         return
     for job in jobs:
         remark = ", ".join(filter(None, (job["name"], words.asked_gpus(job))))

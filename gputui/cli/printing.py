@@ -7,7 +7,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Sequence
+    from collections.abc import Collection, Iterable, Sequence
     from typing import Any
 
 _COLOURS = {"running": "36", "succeeded": "32", "failed": "31", "timeout": "31", "lost": "35", "held": "33"}
@@ -28,12 +28,27 @@ def notice(text: str) -> None:
 
 
 def print_json(value: object) -> None:
+    print(_as_json(value))
+
+
+def print_json_list(items: Iterable[object]) -> None:
+    """As `print_json` would print the list, without holding all of it."""
+    from itertools import islice
+
+    rest, before = iter(items), "["
+    while some := list(islice(rest, 1000)):
+        sys.stdout.write(before + _as_json(some)[1:-1])
+        before = ", "
+    print("[]" if before == "[" else "]")
+
+
+def _as_json(value: object) -> str:
     import json
 
     try:
-        print(json.dumps(value, allow_nan=False))
+        return json.dumps(value, allow_nan=False)
     except ValueError:
-        print(json.dumps(_finite(value)))
+        return json.dumps(_finite(value))
 
 
 def _finite(value: Any) -> Any:
@@ -68,23 +83,29 @@ def cut(text: str, width: int) -> str:
     return text + ".."
 
 
-def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], right: Collection[str] = ()) -> None:
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], right: Collection[str] = ()) -> None:
     """Empty columns are left out. On a terminal, the widest columns are cut so that each row is one line."""
-    used = [index for index in range(len(headings)) if any(row[index] for row in rows)] or range(
-        len(headings)
-    )
-    widths = {index: max(cells(row[index]) for row in (headings, *rows)) for index in used}
+    widest = [0] * len(headings)
+    packed = ["\0".join(headings)]  # one string a row takes a quarter of the memory; no cell holds a NUL
+    for row in rows:
+        widest = list(map(max, widest, map(cells, row)))
+        packed.append("\0".join(row))
+    widths = {
+        index: max(width, cells(headings[index]))
+        for index, width in enumerate(widest)
+        if width or not any(widest)
+    }
     if sys.stdout.isatty():
         room = (os.get_terminal_size().columns or 80) - 2 * (len(widths) - 1)
         while sum(widths.values()) > room and max(widths.values()) > 12:
             widths[max(widths, key=widths.__getitem__)] -= 1
     colour, terminal = in_colour(), sys.stdout.isatty()
-    for row in (headings, *rows):
-        line = []
+    for number, texts in enumerate(packed):
+        row, line = texts.split("\0"), []
         for index, width in widths.items():
             text = cut(row[index], width) if terminal else row[index]
             padding = " " * (min(width, 60) - cells(text) if not terminal else width - cells(text))
-            if colour and (row is headings or (headings[index] == "STATE" and text in _COLOURS)):
-                text = f"\x1b[{'1' if row is headings else _COLOURS[text]}m{text}\x1b[0m"
+            if colour and (not number or (headings[index] == "STATE" and text in _COLOURS)):
+                text = f"\x1b[{'1' if not number else _COLOURS[text]}m{text}\x1b[0m"
             line.append(padding + text if headings[index] in right else text + padding)
         print("  ".join(line).rstrip())

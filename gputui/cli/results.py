@@ -9,7 +9,7 @@ from argparse import Namespace
 
 from gputui.cli.listing import as_public, open_reader
 from gputui.cli.parsing import Parser, define_json
-from gputui.cli.printing import notice, print_json, print_table
+from gputui.cli.printing import notice, print_json_list, print_table
 from gputui.client.ranking import Leaderboard, rank
 from gputui.core.errors import InputError
 from gputui.core.options import parse_option
@@ -42,7 +42,7 @@ def results(home: Home, arguments: Namespace) -> None:
     if board.metric and not any(board.metric in job["metrics"] for job in jobs):
         notice(f"no job has reported {board.metric} yet")
     if arguments.json:
-        print_json([as_public(job) for job in board.jobs])
+        print_json_list(map(as_public, board.jobs))
     elif arguments.csv:
         _print_csv(board)
     else:

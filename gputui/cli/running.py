@@ -11,7 +11,7 @@ from collections import Counter
 
 from gputui.cli.listing import as_public
 from gputui.cli.parsing import Parser, define_json, define_options
-from gputui.cli.printing import cut, notice, print_json
+from gputui.cli.printing import cut, notice, print_json_list
 from gputui.cli.results import print_leaderboard
 from gputui.cli.submitting import define_files, plan_given_files
 from gputui.client.connection import Client
@@ -56,7 +56,7 @@ def run(home: Home, arguments: Namespace) -> int:
         progress.clear()
         jobs = read_records(reader.database, ids)
     if arguments.json:
-        print_json([as_public(job) for job in jobs])
+        print_json_list(map(as_public, jobs))
     else:
         _summarise(jobs, time.monotonic() - progress.began)
     return 130 if interrupts else int(any(job["state"] != SUCCEEDED for job in jobs))

@@ -112,6 +112,10 @@ class Client:
         )
         answer["ids"] = range(answer["first"], answer["first"] + answer["count"])
         answer["notices"] = [*plan["notices"], *answer["notices"]]
+        if dry_run:
+            from gputui.client.planned import PlannedJobs
+
+            answer["jobs"] = PlannedJobs(plan, answer.pop("settled"))
         return answer
 
     def steer(self, action: str, selection: Selection, **arguments: Any) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from gputui.client.connection import Client, NotRunning
@@ -12,6 +13,8 @@ from gputui.store.records import Record, read_records
 from gputui.store.selection import Selection, select
 from gputui.store.summary import has_active, read_counts
 from gputui.system.home import Home
+
+_AT_ONCE = 5000
 
 
 class Reader:
@@ -63,6 +66,11 @@ class Reader:
             for job in jobs:
                 job["reason"] = reasons.get(job["id"], job["reason"])
         return jobs
+
+    def each_job(self, ids: list[int]) -> Iterator[Record]:
+        """`jobs`, without holding them all. `ids` are in order."""
+        for start in range(0, len(ids), _AT_ONCE):
+            yield from self.jobs(ids[start : start + _AT_ONCE])
 
     def job(self, word: str) -> Record:
         """By id, or the newest of that name."""

@@ -89,8 +89,8 @@ def _check_gpus(options: dict[str, Any], cards: list[Card]) -> None:
                 "and a job can use only one MIG slice"
             )
     memory = options.get("gpu_memory")
-    if isinstance(memory, int) and all(card.capacity for card in cards):
-        most = sorted(card.capacity or 0 for card in cards)[-count]
+    if isinstance(memory, int) and all(capacities := [card.capacity or 0 for card in cards]):
+        most = sorted(capacities)[-count]
         if memory > most:
             wanted, has = format_size(memory), format_size(most)
             if wanted == has:
@@ -104,12 +104,10 @@ def _ids(cards: list[Card]) -> str:
 
 
 def _counted(options: Mapping[str, Any]) -> tuple[tuple[str, int], ...]:
-    amounts = {
-        **options.get("resource", {}),
-        "cpus": options.get("cpus", 0 if options["gpus"] else 1),
-        "ram": options.get("ram", 0),
-    }
-    return tuple(sorted(item for item in amounts.items() if item[1]))
+    amounts = [("cpus", options.get("cpus", 0 if options["gpus"] else 1)), ("ram", options.get("ram", 0))]
+    if "resource" in options:
+        amounts = sorted([*amounts, *options["resource"].items()])
+    return tuple([item for item in amounts if item[1]])
 
 
 def make_spec(options: Mapping[str, Any], jobs_per_gpu: int) -> Spec:

@@ -34,11 +34,11 @@ def _floor(need: Need) -> Need:
 class Group:
     __slots__ = ("entries", "first", "floor", "remote")
 
-    def __init__(self, floor: Need, remote: bool) -> None:
+    def __init__(self, floor: Need, remote: bool, first: tuple[int, int, Job]) -> None:
         self.floor = floor  # no job of the group needs less
         self.remote = remote
         self.entries: Any = SortedList()
-        self.first: tuple[int, int, Job]
+        self.first = first
 
     def seek(self, start: int, stop: int, hopeful: Callable[[Job], bool] | None) -> int | None:
         if hopeful is None:
@@ -72,11 +72,12 @@ class Line:
 
     def add(self, job: Job) -> None:
         key = self._key(job)
-        group = self.groups.get(key)
+        group, entry = self.groups.get(key), (-job.priority, job.turn, job)
         if group is None:
-            group = self.groups[key] = Group(key[0], key[1])
-        group.entries.add((-job.priority, job.turn, job))
-        group.first = group.entries[0]
+            group = self.groups[key] = Group(key[0], key[1], entry)
+        elif entry < group.first:
+            group.first = entry
+        group.entries.add(entry)
         self._group_of[job.id] = group
 
     def discard(self, job: Job) -> None:

@@ -16,8 +16,15 @@ def _text(value: object) -> str:
     return f"{value:.12f}" if isinstance(value, float) else str(value).strip().lower()
 
 
+def _plain_digits(value: object) -> int | None:
+    """The commonest spelling in a generated file, read without a regular expression."""
+    return int(value) if isinstance(value, str) and value.isdecimal() and len(value) < 12 else None
+
+
 def parse_size(value: object) -> int:
     """MiB, rounded up."""
+    if (plain := _plain_digits(value)) is not None:
+        return plain
     match = re.fullmatch(_NUMBER + r"\s*(?:([kmgt])(?:i?b)?)?", _text(value))
     mib = float(match[1]) * _MIB[match[2] or ""] if match else LARGEST
     if mib >= LARGEST:
@@ -26,6 +33,8 @@ def parse_size(value: object) -> int:
 
 
 def parse_duration(value: object) -> float:
+    if (plain := _plain_digits(value)) is not None:
+        return float(plain)
     text = _text(value)
     part = _NUMBER + r"\s*(ms|[dhms])\s*"
     seconds: float = LARGEST

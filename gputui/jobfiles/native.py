@@ -42,20 +42,22 @@ def _axis(name: str, node: Node) -> Axis:
         raise node.error(f"matrix: {name}: {error}") from None
 
 
+def _collection(key: str, node: Node) -> object:
+    if isinstance(node.value, list):
+        return [_text(item) for item in node.value]
+    if key == "matrix":
+        return {name: _axis(name, item) for name, item in node.pairs().items()}
+    if key in ("env", "resource"):
+        return {name: _text(item) for name, item in node.pairs().items()}
+    return _text(node)
+
+
 def _parse(key: str, node: Node) -> object:
-    value: object = node.value
     if node.is_null:
         if key == "matrix":
             raise node.error("matrix: it is empty")
         return None
-    if isinstance(node.value, dict) and key == "matrix":
-        value = {name: _axis(name, item) for name, item in node.value.items()}
-    elif isinstance(node.value, dict) and key in ("env", "resource"):
-        value = {name: _text(item) for name, item in node.value.items()}
-    elif isinstance(node.value, list):
-        value = [_text(item) for item in node.value]
-    elif isinstance(node.value, dict):
-        value = _text(node)
+    value = node.value if isinstance(node.value, str) else _collection(key, node)
     try:
         return parse_command(value) if key == "command" else parse_option(key, value)
     except InputError as error:

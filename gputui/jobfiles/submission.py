@@ -154,7 +154,7 @@ class Submission:
                 jobs.append((name, command, folder, env, params, group, sweep, gates))
             batch.rows = ()
             spans.append(range(start, len(jobs)))
-        if any(key in batch.options for batch in self._batches for key in WAITS):
+        if not all(batch.options.keys().isdisjoint(WAITS) for batch in self._batches):
             from gputui.jobfiles.dependencies import connect
 
             connect(plan, list(zip(self._batches, spans, strict=True)))

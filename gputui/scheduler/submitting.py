@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from gputui.core.admission import settle
+from gputui.core.admission import Card, make_spec, settle
 from gputui.core.errors import InputError
 from gputui.core.jobs import Job
 from gputui.core.options import SLURM
 from gputui.scheduler.worker import Worker
 from gputui.store import changes
 from gputui.store.database import to_json
-from gputui.store.records import read_records
 from gputui.store.selection import look_up_dependency
 
 if TYPE_CHECKING:
@@ -31,11 +30,17 @@ def _at(where: str) -> Iterator[None]:
         raise InputError(f"{where}: {error}" if where else str(error)) from None
 
 
-def _admit(worker: Worker, options: dict[str, Any], environment: dict[str, str], notices: list[str]) -> None:
+def _admit(
+    worker: Worker,
+    options: dict[str, Any],
+    environment: dict[str, str],
+    cards: list[Card] | None,
+    notices: list[str],
+) -> None:
     options.setdefault("backend", worker.settings.backend)
     # Inside a job, the variable is ours, and says nothing about where the jobs that it adds should run.
     visible = None if "GPUTUI_JOB_ID" in environment else environment.get("CUDA_VISIBLE_DEVICES")
-    settle(options, worker.monitor.cards(), worker.machine.pool.totals, visible, notices)
+    settle(options, cards, worker.machine.pool.totals, visible, notices)
     worker.backend(options["backend"] == SLURM).admit(options, environment, notices)
 
 
@@ -47,31 +52,46 @@ def _check_settings(worker: Worker) -> None:
 def submit(
     worker: Worker, token: str, plan: Plan, environment: dict[str, str], umask: int, dry_run: bool = False
 ) -> Answer:
-    """All or nothing. A dry run does all the same, and rolls back."""
+    """All or nothing. A dry run makes the same checks, and gives each group's `settled` options."""
     _check_settings(worker)
     worker.monitor.freshen()
     notices: list[str] = []
+    cards = worker.monitor.cards()
     for group in plan["groups"]:
-        with _at(group["where"]):
-            _admit(worker, group["options"], environment, notices)
-    with worker.writer.transaction(keep=not dry_run):
-        referred: dict[str, list[int]] = {}
-        for gate in plan["gates"]:
-            if (word := gate["reference"]) and word not in referred:
-                with _at(gate["where"]), _at("after"):
-                    referred[word] = look_up_dependency(worker.database, word)
-        ids = changes.add_jobs(
-            worker.writer, plan, referred, (environment, umask), worker.machine.next_turn, time.time()
-        )
-        if worker.machine.paused and not dry_run:
-            notices.append("the queue is paused; `gputui resume` starts it")
-        answer = {"first": ids.start, "count": len(ids), "notices": list(dict.fromkeys(notices))}
+        try:
+            _admit(worker, group["options"], environment, cards, notices)
+        except InputError:
+            with _at(group["where"]):
+                raise
+    if worker.machine.paused and not dry_run:
+        notices.append("the queue is paused; `gputui resume` starts it")
+    settled = [group["options"] for group in plan["groups"]]
+    answer: Answer = {"first": 0, "count": len(plan["jobs"]), "notices": list(dict.fromkeys(notices))}
+    with worker.writer.transaction():
+        referred = _look_up_references(worker, plan)
         if dry_run:
-            return {**answer, "jobs": read_records(worker.database, list(ids))}
+            return {**answer, "settled": settled}
+        specs = changes.add_specs(worker.database, settled, environment, umask)
+        ids = changes.add_jobs(worker.writer, plan, referred, specs, worker.machine.next_turn, time.time())
+        answer["first"] = ids.start
         worker.writer.keep_receipt(token, answer)
-    plan["jobs"].clear()  # the memory is needed for them as jobs
-    worker.load(list(ids))
+    known = {
+        spec: make_spec(options, worker.settings.jobs_per_gpu)
+        for spec, options in zip(specs, settled, strict=True)
+    }
+    for part in (plan["jobs"], plan["groups"], settled):
+        part.clear()  # the memory is needed for them as jobs
+    worker.load(list(ids), known)
     return answer
+
+
+def _look_up_references(worker: Worker, plan: Plan) -> dict[str, list[int]]:
+    referred: dict[str, list[int]] = {}
+    for gate in plan["gates"]:
+        if (word := gate["reference"]) and word not in referred:
+            with _at(gate["where"]), _at("after"):
+                referred[word] = look_up_dependency(worker.database, word)
+    return referred
 
 
 def edit(worker: Worker, jobs: list[Job], given: dict[str, Any], notices: list[str]) -> None:
@@ -111,5 +131,5 @@ def edit(worker: Worker, jobs: list[Job], given: dict[str, Any], notices: list[s
             environment = {**recipe.environment}
             environment.pop("CUDA_VISIBLE_DEVICES", None)  # it had its say at submission
             with _at(f"job {job.id}"):
-                _admit(worker, options, environment, notices)
+                _admit(worker, options, environment, worker.monitor.cards(), notices)
             changes.set_options(worker.writer, job.id, options)

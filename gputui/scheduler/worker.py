@@ -10,7 +10,7 @@ from gputui.backends.local import DISK_FULL, LocalBackend
 from gputui.backends.protocol import Backend, Report
 from gputui.core.errors import InputError, QueueError
 from gputui.core.instructions import Finish, Launch, Stop, Update
-from gputui.core.jobs import Job, Outcome
+from gputui.core.jobs import Job, Outcome, Spec
 from gputui.core.machine import Machine
 from gputui.core.states import LOST, RUNNING
 from gputui.scheduler.hooks import Hooks, job_variables
@@ -96,12 +96,13 @@ class Worker:
             self.backends[True].adopt(adopting or [])
         return self.backends[remote]
 
-    def load(self, ids: list[int]) -> None:
-        """Give the state machine these waiting jobs as they are in the database."""
+    def load(self, ids: list[int], specs: dict[int, Spec] | None = None) -> None:
+        """Give the state machine these waiting jobs as they are in the database. `specs` need no reading."""
         for job_id in ids:
             if job_id in self.machine.jobs:
                 self.machine.forget(self.machine.jobs[job_id])
-        self.machine.add(self._loader.jobs(self.machine, self.settings.jobs_per_gpu, ids)[0], time.time())
+        jobs, _ = self._loader.jobs(self.machine, self.settings.jobs_per_gpu, ids, specs)
+        self.machine.add(jobs, time.time())
         self.jobs_version += 1
         self.record()
 

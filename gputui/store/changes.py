@@ -14,6 +14,8 @@ from gputui.store.writer import ARCHIVE, FORGET_CURVES, FRESH_ATTEMPT, Writer
 if TYPE_CHECKING:
     from gputui.core.plan import Plan
 
+_MANY_SPECS = 1000  # from here on, two statements for all of them beat two for each
+
 
 def _digest(value: object) -> bytes:
     return blake2b(ascii(value).encode(), digest_size=12).digest()
@@ -26,14 +28,35 @@ def _environment_id(database: Database, variables: dict[str, str], umask: int) -
     return found or database.insert(sql, digest, to_json(variables), umask)
 
 
+def _spec_text(options: dict[str, Any]) -> str | bytes | None:
+    return to_json({key: options[key] for key in sorted(options) if key not in ("priority", "hold")})
+
+
 def _spec_id(database: Database, environment: int, options: dict[str, Any]) -> int:
-    text = to_json({key: options[key] for key in sorted(options) if key not in ("priority", "hold")})
+    text = _spec_text(options)
     found: int | None = database.value(
         "SELECT id FROM specs WHERE environment = ? AND options = ?", environment, text
     )
     return found or database.insert(
         "INSERT INTO specs (environment, options) VALUES (?, ?)", environment, text
     )
+
+
+def add_specs(
+    database: Database, groups: list[dict[str, Any]], variables: dict[str, str], umask: int
+) -> list[int]:
+    """The id under which each group's options are stored, with the submitter's environment."""
+    environment = _environment_id(database, variables, umask)
+    if len(groups) < _MANY_SPECS:
+        return [_spec_id(database, environment, options) for options in groups]
+    texts = list(map(_spec_text, groups))
+    rows = ((environment, text) for text in texts)
+    database.insert_many("INSERT OR IGNORE INTO specs (environment, options)", rows)
+    ids = dict.fromkeys(texts, 0)
+    for text, spec in database.stream("SELECT options, id FROM specs WHERE environment = ?", environment):
+        if text in ids:
+            ids[text] = spec
+    return [ids[text] for text in texts]
 
 
 def _sweep_id(database: Database, name: str, metric: str | None) -> int:
@@ -59,21 +82,16 @@ def add_jobs(
     writer: Writer,
     plan: Plan,
     referred: dict[str, list[int]],
-    submitter: tuple[dict[str, str], int],
+    specs: list[int],
     next_turn: Callable[[], int],
     now: float,
 ) -> range:
-    """`referred` has the jobs that each gate's reference means; `submitter` is an environment and a umask."""
+    """`referred` has the jobs that each gate's reference means; `specs` comes from `add_specs`."""
     database = writer.database
     first = (database.value("SELECT seq FROM sqlite_sequence WHERE name = 'jobs'") or 0) + 1
-    environment = _environment_id(database, *submitter)
     groups = [
-        (
-            HELD if options.get("hold") else QUEUED,
-            options.get("priority", 0),
-            _spec_id(database, environment, options),
-        )
-        for options in (group["options"] for group in plan["groups"])
+        (HELD if group["options"].get("hold") else QUEUED, group["options"].get("priority", 0), spec)
+        for group, spec in zip(plan["groups"], specs, strict=True)
     ]
     sweeps = []
     for number, sweep in enumerate(plan["sweeps"]):
@@ -89,9 +107,9 @@ def add_jobs(
             own = to_text(name), to_json(command), to_text(cwd), to_json(env or None), to_json(params or None)
             yield job, *groups[group], *kind, next_turn(), now, *own
 
-    database.many(
+    database.insert_many(
         "INSERT INTO jobs (id, state, priority, spec, sweep, family, turn, submitted_at, "
-        "name, command, cwd, env, params) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "name, command, cwd, env, params)",
         rows(),
     )
     gates = []

@@ -6,6 +6,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import Any
 
 from gputui.core.errors import QueueError
@@ -14,6 +15,7 @@ from gputui.system.home import Home, open_private
 
 Row = tuple[Any, ...]
 IN_LIST = "IN (SELECT value FROM json_each(?))"  # takes id_list(ids): no limit on their number
+_ROWS_A_STATEMENT = 64  # an old SQLite takes 999 values
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _IF_DAMAGED = (
     "It was left as it is: restore it from a backup, or move it aside to start an empty queue. "
@@ -157,6 +159,13 @@ class Database:
     def insert(self, sql: str, *values: object) -> int:
         self.rows(sql, *values)
         return int(self.value("SELECT last_insert_rowid()"))
+
+    def insert_many(self, insert: str, rows: Iterable[Row]) -> None:
+        """`insert` lacks its VALUES. Many rows share a statement, whose set-up costs more than a row does."""
+        rest = iter(rows)
+        while some := list(islice(rest, _ROWS_A_STATEMENT)):
+            blanks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
+            self.rows(f"{insert} VALUES {blanks}", *chain.from_iterable(some))
 
     def many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         try:

@@ -61,11 +61,11 @@ class Loader:
         return Recipe(*own, options, *self._environment(environment))
 
     def jobs(
-        self, machine: Machine, jobs_per_gpu: int, ids: list[int] | None
+        self, machine: Machine, jobs_per_gpu: int, ids: list[int] | None, known: dict[int, Spec] | None = None
     ) -> tuple[list[Job], dict[int, Handle]]:
         """These jobs, else all that are active, ready for `machine.add`; and the handles of the placed."""
         where, values = ("ended_at IS NULL", ()) if ids is None else (f"id {IN_LIST}", (id_list(ids),))
-        specs: dict[int, Spec] = {}
+        specs = known or {}
         families: dict[str, Family] = {}
         jobs: dict[int, Job] = {}
         handles: dict[int, Handle] = {}

@@ -6,7 +6,7 @@ import time
 from functools import lru_cache
 from typing import Any
 
-from gputui.core.states import RUNNING
+from gputui.core.states import HELD, QUEUED, RUNNING
 from gputui.store.database import IN_LIST, Database, Row, from_json, from_text, id_list
 from gputui.system.home import job_folder, log_path
 
@@ -25,6 +25,7 @@ _QUERY = f"""
     WHERE j.id {IN_LIST} ORDER BY j.id
 """
 _KEYS = ("id", *_ATTEMPT, *_JOB, "booked_gpu_memory", "intent", "room", "options", "sweep", "metric")
+_BLANK: Record = dict.fromkeys((*_KEYS, "eta", "folder", "log", "stderr_log"))
 _options = lru_cache(maxsize=256)(from_json)
 
 
@@ -49,6 +50,21 @@ def _record(row: Row, home: str, now: float) -> Record:
         eta=max(0, eta_at - now) if eta_at and record["state"] == RUNNING else None,
     )
     return _decode_attempt(record, record, home)
+
+
+def planned_record(options: dict[str, Any]) -> Record:
+    """Of a job with these settled options that is not in the queue, and so has no id and no files."""
+    return _BLANK | {
+        "state": HELD if options.get("hold") else QUEUED,
+        "attempt": 1,
+        "devices": [],
+        "metrics": {},
+        "priority": options.get("priority", 0),
+        "options": options,
+        "gpus": options["gpus"],
+        "gpu_memory": options.get("gpu_memory"),
+        "backend": options["backend"],
+    }
 
 
 def _decode_attempt(attempt: Record, job: Record, home: str) -> Record:

@@ -62,15 +62,14 @@ class Writer:
             self.pending = []
 
     @contextmanager
-    def transaction(self, keep: bool = True) -> Iterator[None]:
+    def transaction(self) -> Iterator[None]:
         """For changes that are made here first, and that the state machine hears of only if they hold."""
         self.flush()
         self.database.rows("BEGIN IMMEDIATE")
         self._in_transaction = True
         try:
             yield
-            if keep:
-                self.database.rows("COMMIT")
+            self.database.rows("COMMIT")
         finally:
             self._in_transaction = False
             self.database.roll_back()

@@ -71,12 +71,13 @@ def test_a_command_with_closed_streams_still_hands_on_the_lock(lab):
 def test_a_client_that_does_not_read_holds_up_nobody(lab):
     lab.run("resume")
     suspended = wire.connect(lab.home.socket)
-    request = {"plan": plan_commands(["x" * 100_000] * 20, {}, "/"), "environment": {}, "umask": 0}
+    long = "x" * 2_000_000
+    request = {"plan": plan_commands(["true"], {"account": long}, "/"), "environment": {}, "umask": 0}
     suspended.send((wire.PROTOCOL, "submit", {**request, "dry_run": True}, "1-a"))
     assert lab.reaches(lab.add("true"))["state"] == "succeeded"
     [(verdict, answer)] = eventually(suspended.receive)
     suspended.close()
-    assert (verdict, len(answer["jobs"])) == ("ok", 20)
+    assert (verdict, answer["settled"][0]["account"]) == ("ok", long)
 
 
 def test_everything_is_the_owners_alone_and_no_port_is_open(lab):

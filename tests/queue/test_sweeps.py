@@ -128,3 +128,26 @@ def test_each_sample_runs_to_success(lab, name):
     jobs = lab.json("run", name)
     assert {job["state"] for job in jobs} == {"succeeded"}
     assert any(job["progress"] == 1 and "val_acc" in job["metrics"] for job in jobs)
+
+
+def test_a_dry_run_lists_what_a_submission_stores(lab):
+    lab.run("pause")
+    lab.write(
+        "jobs.yaml",
+        "- {name: a, command: [echo, a], gpus: 0, hold: true, split_stderr: true}\n"
+        "- {name: 'b-{n}', command: 'echo {n}', matrix: {n: 1..2}, gpu_memory: 2G, priority: -1, after: a}\n",
+    )
+    planned = lab.json("submit", "--dry-run", "jobs.yaml")
+    not_yet = dict.fromkeys(("id", "log", "stderr_log", "submitted_at", "reason"))
+    assert planned == [job | not_yet for job in lab.json("submit", "jobs.yaml")]
+    assert "nobody" in lab.run("add", "--dry-run", "--after", "nobody", "true", status=2).stderr
+
+
+def test_a_long_list_of_different_jobs_keeps_each_ones_options(lab):
+    lab.run("pause")
+    sizes = [1 + number % 5500 for number in range(6000)]
+    lab.add("--gpu-memory", "7", "true")
+    lab.submit("".join(f"- {{command: x, gpu_memory: {size}}}\n" for size in sizes))
+    assert [(job["id"], job["gpu_memory"]) for job in lab.json("ls")] == list(enumerate([7, *sizes], 1))
+    assert len(lab.run("ls").stdout.splitlines()) == 2 + len(sizes)
+    assert lab.json("ls", "--state", "failed") == []
