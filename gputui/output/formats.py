@@ -116,6 +116,7 @@ class FormatReader:
             return
         if not text:
             return
+        self._progress.lightning.read(text)
         self._in_traceback = "Traceback (most" in text or text.startswith('  File "')
         if self._in_traceback or _COMPLAINT.search(text):
             self._in_source = True
@@ -144,6 +145,7 @@ class FormatReader:
         self._curves.record(values, LOG, self._steps_so_far(done, total), redrawn=True)
         if not 0 <= done <= total or not total or depth > 1:
             return
+        self._progress.lightning.bar(label, bar[4], done, total)
         epoch = _EPOCH.search(label) or _LEADING_EPOCH.match(label)
         count = Count(done, total, label, bool(values or epoch) or "train" in label.lower())
         if depth:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from gputui.output.lightning import Lightning
+
 
 class Count:
     """One sighting of a bar or of `step 3/10`. Its total tells one loop from another."""
@@ -17,6 +19,7 @@ class Count:
 class Progress:
     def __init__(self) -> None:
         self.value: float | None = None
+        self.lightning = Lightning()  # its figure stands in where there is no other
         self._epoch: int | None = None
         self._epochs: int | None = None
         self._first_epoch = 1

@@ -118,7 +118,11 @@ class Watcher:
             self._curves.record(numbers, REPORTED)
 
     def _fraction(self) -> float | None:
-        return self._progress.value if self._reported_progress is None else self._reported_progress
+        if self._reported_progress is not None:
+            return self._reported_progress
+        if self._progress.value is None and isinstance(self._progress, Progress):
+            return self._progress.lightning.value
+        return self._progress.value
 
     def _report(self, eta: float | None) -> Report:
         _, _, metrics, curves = self._last

@@ -14,7 +14,7 @@ EXPECTED = {
     "tqdm": ([0, 0.083, 0.167, 0.25, 0.333], {"loss": 0.167, "lr": 1e-5}),
     "transformers": (EIGHTHS[::2], {"loss": 0.8445, "eval_loss": 0.7536, "train_loss": 0.7537}),
     "keras": ([0, 0.5, 1, 0, 0.5, 1], {"loss": 1.387, "mae": 0.8913, "val_loss": 1.8885}),  # two fits
-    "lightning-tqdm": ([None], {"train_loss": 0.618, "val_loss": 1.23}),  # it never says how many epochs
+    "lightning-tqdm": ([None, 1], {"train_loss": 0.618, "val_loss": 1.23}),  # it gives no length beforehand
     "lightning-rich": ([1], {"train_loss": 1.397, "val_loss": 0.887}),
     "lightning-rich-forced-colour": (EIGHTHS, {"train_loss": 1.341, "val_loss": 0.92}),
 }
@@ -72,3 +72,39 @@ def test_real_nested_bars_combine(job, leave):
     for _ in tqdm(range(2), file=file, mininterval=0, position=0):
         list(tqdm(range(4), file=file, mininterval=0, position=1, leave=leave))
     assert job().write_by_redraw(file.getvalue()).figures == EIGHTHS
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "│       max_epochs: 2",
+        "Namespace(lr=0.1, epochs=2, warmup_epochs=1)",
+        "{'max_epochs': 2, 'min_epochs': 1, 'max_steps': -1}",
+        "train.py --num_epochs 2",
+        "trainer.max_epochs=9999 trainer.max_steps=8",
+        "max_epochs: 2\nwarmup:\n  epochs: 1",
+    ],
+)
+def test_lightnings_bar_gives_progress_once_the_log_says_how_long_training_is(job, said):
+    run = job().write(said + "\n").write_by_redraw(capture("lightning-tqdm")).finish()
+    assert [figure for figure in run.figures if figure is not None] == EIGHTHS
+
+
+@pytest.mark.parametrize(
+    ("said", "figures"),
+    [
+        ("max_steps: 4\naccumulate_grad_batches: 2", [0, 0.25, 0.5, 0.75, 1]),
+        ("max_epochs: 2\nmax_epochs: 5", [None, 1]),
+        ("warmup epochs: 4", [None, 1]),
+        ("max_epochs: -1", [None, 1]),
+        ("max_epochs: 1", [0, 0.25, 0.5, 0.75, 1, None, 1]),
+    ],
+)
+def test_lightnings_length_is_used_only_while_it_is_credible(job, said, figures):
+    run = job().write(said + "\n").write_by_redraw(capture("lightning-tqdm")).finish()
+    assert run.figures[-len(figures) :] == figures
+    assert set(run.figures[: -len(figures)]) <= {None}
+
+
+def test_another_programs_bare_epoch_may_count_from_one_and_gives_no_figure(job):
+    assert job().write("epochs=2\nEpoch 1:  50%|# | 2/4 [00:00<00:00, 9it/s, loss=1]\n").figures == [None]
