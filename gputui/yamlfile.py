@@ -25,6 +25,8 @@ _ALIAS_ALLOWANCE, _ALIAS_ALLOWANCE_PER_NODE = 200_000, 100
 # The parser takes only real Unicode, so bytes that are not UTF-8 pass through it as private characters.
 _HIDE = {0xDC00 + byte: 0x10FE00 + byte for byte in range(128, 256)}
 _REVEAL = {private: escape for escape, private in _HIDE.items()}
+# JSON writes an emoji as two escapes, which YAML refuses.
+_JSON_PAIR = r"\\\\|(\\u[dD][89abAB][\da-fA-F]{2}\\u[dD][c-fC-F][\da-fA-F]{2})"
 _UNPRINTABLE = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]"
 
 
@@ -231,10 +233,14 @@ def _check_tag(tag: str, source: str, line: int) -> str:
     return tag.rpartition(":")[2]
 
 
+def _is_json(text: str) -> bool:
+    return re.match(r'[\s\[]*[{\[]\s*"', text[:1000]) is not None
+
+
 def _explain(error: Any, text: str, source: str) -> InputError:
     line, cause = error.problem_mark.line + 1, error.problem
     shown = text.split("\n", line)[:line][-1][:300]
-    if re.match(r" *\t", shown):
+    if re.match(r" *\t", shown) and not _is_json(text):
         cause = "a tab is used for indentation; YAML needs spaces"
     elif shown.startswith("```"):
         cause = "remove the ``` lines; they are Markdown, not YAML"
@@ -257,6 +263,8 @@ def load(text: str, source: str) -> Node | None:
 
     if " \n" in text or "\t\n" in text:  # unseen, they would undo a backslash that continues a command
         text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
+    if _is_json(text) and ("\\ud" in text or "\\uD" in text):
+        text = re.sub(_JSON_PAIR, lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], text)
     hidden = not text.isascii() and re.search(r"[\udc80-\udcff]", text) is not None
     if hidden:
         text = text.translate(_HIDE)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import subprocess
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import islice
@@ -22,12 +23,20 @@ _SHELL_WORD = re.compile(
 _QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
 _FIRST_WORD = re.compile(rf"""[(\s]*((?:[A-Za-z_]\w*=(?:{_QUOTED}|[^\s'"\\])*\s*)*)([^\s;&|<>()]*)""")
 _CLOSES_A_BLOCK = re.compile(r"(done|fi|esac|\})\s*($|[;&|<>#])")
-_SETS_UP_A_SHELL = re.compile(r"(cd|export|source|\.|module load|(conda|mamba) activate) [^;&|]*$")
+_SETS_UP_A_SHELL = re.compile(r"(cd|export|source|\.|module load|(conda|mamba) activate) [^;&|]*$|wait$")
+_IN_THE_BACKGROUND = re.compile(r"(?<![\\&])&$")
+_AS_ONE_SCRIPT = "to queue the file as one script, start it with #!/bin/bash"
+_LINES_SHOWN_TO_BASH = 50
 _ARGUMENT = re.compile(r"\s--?[A-Za-z]|\w=\S|\w\.(py|sh|R|jl|js|ya?ml|json|txt)\b|\s[.~]*/\w|&&|\$[\w{(]")
 _SMALL_WORD = re.compile(
     r"(?<!\S)(the|these|those|this|for|of|on|with|and|are|is|to|in|we|below|above|then|next)(?!\S)"
 )
 COMMAND, UNKNOWN, PROSE = "command", "unknown", "prose"
+
+
+def _code(line: str) -> str:
+    """The line without what is quoted and without its comment."""
+    return re.sub(r"\s#.*", "", re.sub(_QUOTED, "_", line))
 
 
 class _Judge:
@@ -37,6 +46,25 @@ class _Judge:
         self._folder = os.path.join(submission.cwd, os.path.expanduser(submission.flags.get("cwd", "")))
         self._path = environ.get("PATH", os.defpath)
         self._runs: dict[str, bool] = {}
+        self._shown_to_bash = 0
+
+    def is_cut_short(self, line: str) -> bool:
+        """Whether the command goes on in later lines. Quotes can nest, so bash has the last word."""
+        if self._shown_to_bash >= _LINES_SHOWN_TO_BASH or not ("'" in line or '"' in line or "<<" in line):
+            return False
+        if not re.search(r"""['"]|(?<!<)<<(?!<)""", _code(line)):
+            return False
+        self._shown_to_bash += 1
+        try:
+            said = subprocess.run(
+                [shutil.which("bash") or "/bin/bash", "-n"],
+                input=os.fsencode(line + "\n"),
+                env={},
+                capture_output=True,
+            ).stderr
+        except OSError:
+            return False
+        return b"unexpected EOF" in said or b"here-document" in said
 
     def _can_run(self, word: str) -> bool:
         if _SHELL_WORD.fullmatch(word) or re.match(r"""["']?\$[\w{]|[\\"']\S*[\w"']$""", word):
@@ -136,12 +164,21 @@ def read_command_list(source: Source, submission: Submission, environ: Mapping[s
         if not line:
             continue
         if _CLOSES_A_BLOCK.match(line):
-            advice = "to queue the file as one script, start it with #!/bin/bash"
-            raise InputError(f"{source.name}:{number}: this ends a block of several lines; {advice}")
+            raise InputError(f"{source.name}:{number}: this ends a block of several lines; {_AS_ONE_SCRIPT}")
         verdict, word = judge.judge(line)
+        if verdict == COMMAND and judge.is_cut_short(line):
+            cause = "a quote or here-document is not closed on this line"
+            raise InputError(f"{source.name}:{number}: {cause}; {_AS_ONE_SCRIPT}")
+        doubt = _doubt(line, verdict, word)
+        if verdict != PROSE and line[-1] == "&" and _IN_THE_BACKGROUND.search(_code(line)):
+            line = line[:-1].rstrip()  # else the job would succeed at once, and its work be stopped
+            doubt = doubt or (
+                "had their final & dropped",
+                "the final & is dropped: a job ends when its shell does",
+            )
         if verdict != PROSE:
             commands.append(line)
-        if doubt := _doubt(line, verdict, word):
+        if doubt:
             doubts[doubt[0]] += 1
             if doubts[doubt[0]] <= _NOTICES_OF_A_KIND:
                 submission.notice(f"{source.name}:{number}", doubt[1])

@@ -18,6 +18,17 @@ _KEYS = frozenset(("command", *OPTIONS))
 _MISTAKEN = {
     "memory": "'memory' could mean two things; write gpu_memory or ram",
     "mem": "'mem' could mean two things; write gpu_memory or ram",
+    **{
+        key: f"unknown key {key!r}; did you mean {meant!r}?"
+        for meant, keys in (
+            ("command", ("cmd", "run", "script")),
+            ("after", ("depends_on", "depends", "dependencies", "needs")),
+            ("cwd", ("dir", "workdir", "working_dir")),
+            ("env", ("environment",)),
+            ("matrix", ("params", "parameters", "grid", "sweep")),
+        )
+        for key in keys
+    },
 }
 Keys = dict[str, Any]  # parsed job options and the command; None takes a default away
 
@@ -85,6 +96,12 @@ def _read_job(node: Node, defaults: Keys, submission: Submission) -> Keys:
             keys[key] = defaults[key] | own[key]
     if not keys.get("command"):
         raise node.error("this job has no command")
+    if isinstance(words := keys["command"], list) and " " in words[0] and not re.match(r"[.~]*/", words[0]):
+        submission.notice(
+            node.where,
+            f"a list is one command's exact arguments, so this runs a program named {words[0][:80]!r}; "
+            "join several commands with &&",
+        )
     if "matrix" not in keys and "matrix" not in submission.flags:
         for key in filter(own.__contains__, SWEEP_KEYS):
             if key == "count" and own[key]:
@@ -101,6 +118,10 @@ def _read_job(node: Node, defaults: Keys, submission: Submission) -> Keys:
 def _job_nodes(root: Node, submission: Submission) -> tuple[list[Node], Keys]:
     if isinstance(root.value, str):
         raise root.error("expected 'jobs:' and a list of jobs")
+    if isinstance(root.value, dict) and "command" in root.value and "jobs" not in root.value:
+        raise root.value["command"].error(
+            "this looks like one job; list it under 'jobs:', with '- ' before it"
+        )
     sections = {"jobs": root} if isinstance(root.value, list) else root.sections(("defaults", "jobs"))
     jobs, defaults = sections.get("jobs"), sections.get("defaults")
     if not jobs or jobs.is_null or not jobs.items():

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from gputui.jobfiles.submission import Row
 
 Value = TypeVar("Value")
+_GPU_DIRECTIVES = ("gres", "gpus", "gpus-per-node", "gpus-per-task")  # their number counts here too
 
 
 def has_directives(source: Source) -> bool:
@@ -111,7 +112,8 @@ def _leftovers(header: _Header, source: Source, submission: Submission) -> list[
     logs = [name for name in ("output", "error") if name in header.left]
     ignored = [name for name in header.left if name not in remote and name not in logs]
     parts = [
-        f"{what}: " + ", ".join(f"--{name}" for name in names)
+        f"{what}: "
+        + ", ".join(f"the details of --{name}" if name in _GPU_DIRECTIVES else f"--{name}" for name in names)
         for what, names in (
             ("these have effect only on Slurm", remote),
             ("ignored, since gputui keeps the logs", logs),

@@ -133,6 +133,10 @@ class Submission:
         labels: tuple[str, ...] = (),
     ) -> None:
         """A job for each command or, where the options hold a matrix, for each command at each point."""
+        if len(commands) == 1 and isinstance(line := commands[0], str) and line.rstrip().endswith(" &"):
+            self.notice(
+                where, "remove the final &: a job ends when its shell does, and what is left is stopped"
+            )
         if "matrix" in options:
             from gputui.jobfiles.trials import add_trials
 

@@ -87,3 +87,19 @@ def test_broken_yaml_is_never_a_command_list(refusal, text):
 def test_under_a_yaml_name_only_plain_commands_make_a_list(submit, refusal):
     assert submit("echo a\nls").commands == ["echo a", "ls"]
     assert refusal("jobs =\necho a").startswith("jobs.yaml:1: expected 'jobs:'")
+
+
+def test_a_command_is_not_left_in_the_background_where_it_would_be_stopped(submit):
+    plan = submit("nohup ls > log 2>&1 &\necho a\\&\necho b # c &\nwait", "list")
+    assert plan.commands == ["nohup ls > log 2>&1", "echo a\\&", "echo b # c &", "wait"]
+    assert [notice[:19] for notice in plan.notices] == ["list:1: the final &", "list:4: each line h"]
+
+
+@pytest.mark.parametrize("text", ['sh -c "\nls\n"', "cat <<EOF\nls\nEOF", "echo '{a: 1,\n b: 2}'"])
+def test_a_command_that_spans_lines_is_not_cut_into_jobs(refusal, text):
+    assert refusal(f"ls\n{text}", "list").startswith("list:2: a quote or here-document is not closed")
+
+
+@pytest.mark.parametrize("line", ["""echo "$(echo "it's")" x""", "echo $((1<<4))", "ls # it's", "cat <<< a"])
+def test_what_only_looks_unclosed(submit, line):
+    assert submit(line, "list").commands == [line]

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 PIPELINE = """
@@ -124,3 +126,26 @@ def test_a_sweep_option_on_a_lone_job_gets_a_notice(submit):
     assert submit("- {command: x, seed: 3}").notices == [
         "jobs.yaml:1: seed has no effect on a job without a matrix"
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("jobs:\n- cmd: ls", "jobs.yaml:2: unknown key 'cmd'; did you mean 'command'?"),
+        ("jobs:\n- {command: ls, depends-on: a}", "did you mean 'after'?"),
+        ("name: a\ncommand: ls", "jobs.yaml:2: this looks like one job; list it under 'jobs:'"),
+    ],
+)
+def test_other_tools_habits_are_answered_with_ours(refusal, text, advice):
+    assert advice in refusal(text)
+
+
+def test_commands_that_will_not_do_what_they_seem_to(submit):
+    first, second = submit("- command: [cd runs, ls]\n- command: sleep 9 &\n- command: [/a b/c]").notices
+    assert first.startswith("jobs.yaml:1: a list is one command's exact arguments")
+    assert second.startswith("jobs.yaml:2: remove the final &")
+
+
+def test_json_as_python_writes_it(submit):
+    commands = ["echo \U0001f680", "echo \\ud83d\\ude80"]
+    assert submit(json.dumps({"jobs": commands}, indent="\t"), "jobs.json").commands == commands

@@ -98,3 +98,8 @@ def test_directives_end_at_the_first_command(submit):
 )
 def test_mistakes(refusal, line, message):
     assert refusal(script(line), "j").startswith(f"j:2: {message}")
+
+
+def test_the_notice_does_not_say_that_a_request_for_gpus_is_without_effect(submit):
+    plan = submit("#!/bin/bash\n#SBATCH --gres=gpu:A40:1\nls\n", "j")
+    assert plan.notices == ["j: these have effect only on Slurm: the details of --gres"]
