@@ -21,6 +21,8 @@ def main(words: list[str]) -> int:
         elif flag in ("-V", "--version"):
             print(f"gputui {__version__}")
             return 0
+        elif words and flag in ("--json", "--dry-run"):
+            raise InputError(f"{flag} goes after the verb: gputui {words[0]} {flag}")
         elif flag != "--simulate":
             raise unknown("option", flag, ("--simulate", "--version", "--help"))
         elif not (simulate := value if equals or not words else words.pop(0)):

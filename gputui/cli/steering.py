@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from argparse import Namespace
+from collections.abc import Iterator
 from typing import Any
 
 from gputui.cli.listing import open_reader, print_jobs
@@ -35,12 +36,20 @@ def _steer(
 ) -> int:
     answer = Client(home).steer(action, selection or given_jobs(arguments, required=True), **more)
     done, refused = what_was_done(action, answer), what_was_refused(action, answer)
-    for text in [*answer.get("notices", ()), *filter(None, (done, refused))] or ["no job matches"]:
+    said = [*answer.get("notices", ()), *filter(None, (done, refused)), *_still_skipped(answer)]
+    for text in said or ["no job matches"]:
         notice(text)
     if arguments.json:
         print_json({"done": answer["done"], "refused": [job for job, _ in answer["refused"]]})
     wrong = {str(job) for job, state in answer["refused"] if state not in _ALREADY.get(action, ())}
     return 2 if wrong & set(arguments.jobs) or (wrong and arguments.jobs and not done) else 0
+
+
+def _still_skipped(answer: dict[str, Any]) -> Iterator[str]:
+    if ids := answer.get("skipped_again"):
+        yield f"still skipped, for want of another job that did not succeed: {jobs_in_words(ids)}"
+    if ids := answer.get("over_the_limit"):
+        yield f"still skipped by max_failures: {jobs_in_words(ids)}; requeue those too if they are to run"
 
 
 def define_cancel(parser: Parser) -> None:

@@ -118,6 +118,10 @@ class Steering:
         for job in restarted:
             self._machine.restart(job)
         worker.record()
+        jobs = self._machine.jobs
+        answer["revived"] = [job_id for job_id in answer["revived"] if job_id in jobs]
+        answer["skipped_again"] = [job_id for job_id in revived if job_id not in jobs]
+        answer["over_the_limit"] = changes.skipped_by_limit(worker.database, ended)
         return answer
 
     def edit(self, options: dict[str, Any]) -> Answer:

@@ -176,6 +176,17 @@ def revive(database: Database, ids: list[int], next_turn: Callable[[], int]) -> 
     return revived
 
 
+def skipped_by_limit(database: Database, ids: list[int]) -> list[int]:
+    """The siblings of these jobs that `max_failures` kept from running."""
+    return database.column(
+        "WITH kin AS (SELECT DISTINCT sweep, family FROM jobs JOIN families ON key = family "
+        f"WHERE id {IN_LIST} AND max_failures IS NOT NULL) "
+        "SELECT id FROM kin JOIN jobs USING (sweep, family) "
+        "WHERE state = 'skipped' AND reason LIKE 'the sweep reached %' ORDER BY id",
+        id_list(ids),
+    )
+
+
 def remove(database: Database, ids: list[int]) -> None:
     listed = id_list(ids)
     specs = database.column(f"SELECT DISTINCT spec FROM jobs WHERE id {IN_LIST}", listed)

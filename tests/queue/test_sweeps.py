@@ -151,3 +151,27 @@ def test_a_long_list_of_different_jobs_keeps_each_ones_options(lab):
     assert [(job["id"], job["gpu_memory"]) for job in lab.json("ls")] == list(enumerate([7, *sizes], 1))
     assert len(lab.run("ls").stdout.splitlines()) == 2 + len(sizes)
     assert lab.json("ls", "--state", "failed") == []
+
+
+def test_requeue_says_what_stays_skipped(lab):
+    lab.run(
+        "add",
+        "--name",
+        "s",
+        "--matrix",
+        "n=1..3",
+        "--max-parallel",
+        "1",
+        "--max-failures",
+        "1",
+        "ls ok # {n}",
+    )
+    lab.add("--after", "s", "true")
+    lab.run("wait", status=1)
+    lab.write("ok", "")
+    done, dependent, siblings = lab.run("requeue", "--state", "failed").stderr.splitlines()
+    assert done == "gputui: requeued job 1"
+    assert dependent.endswith("did not succeed: job 4")
+    assert "max_failures: 2 jobs (2-3)" in siblings
+    lab.run("requeue", "--state", "skipped")
+    lab.run("wait")
