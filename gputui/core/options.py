@@ -23,10 +23,17 @@ AUTO = "auto"
 LOCAL, SLURM = "local", "slurm"
 
 
+def _is_scalar(value: object) -> bool:
+    """A number of another type, such as NumPy's, that prints as a plain one does."""
+    from numbers import Number
+
+    return isinstance(value, Number) or (getattr(value, "shape", None) == () and "(" not in str(value))
+
+
 def parse_text(value: object) -> str:
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
-    if not isinstance(value, (str, int, float)):
+    if not isinstance(value, (str, int, float)) and not _is_scalar(value):
         raise InputError(f"expected text, not {'nothing' if value is None else repr(value)}")
     text = str(value)
     try:
@@ -61,7 +68,9 @@ def _name(value: object) -> str:
 
 
 def _items(value: object) -> list[object]:
-    return list(value) if isinstance(value, (list, tuple, set, frozenset, range)) else [value]
+    if isinstance(value, (str, bytes, dict)) or not hasattr(value, "__iter__") or _is_scalar(value):
+        return [value]
+    return list(value)
 
 
 def _references(value: object) -> list[str]:

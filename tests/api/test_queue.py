@@ -1,6 +1,8 @@
 import pickle
 import signal
+from array import array
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import pytest
 
@@ -153,3 +155,24 @@ def test_reading_a_handle_finds_an_end_that_no_scheduler_saw(inside_lab, queue):
     inside_lab.kill_scheduler()
     inside_lab.open("go")
     assert eventually(lambda: job.ended_at) and job.state == "succeeded"
+
+
+class Scalar:
+    """As NumPy's integers and booleans are: no subclass of Python's."""
+
+    shape = ()
+
+    def __init__(self, value):
+        self.value = value
+
+    def __str__(self):
+        return str(self.value)
+
+
+def test_numbers_and_collections_of_other_types(queue):
+    matrix = {"seed": [Scalar(0), Scalar(True), Decimal("0.10")]}
+    jobs = queue.add(["echo", Scalar(3), "{seed}"], matrix=matrix, env={"A": Scalar(1)}, on=array("i", [1]))
+    last = queue.add("true", after=(job for job in jobs))
+    assert last.wait().state == "succeeded"
+    assert [(job.output(), job.devices) for job in jobs] == [(f"3 {v}\n", ["1"]) for v in matrix["seed"]]
+    assert queue.get(Scalar(last.id)) == last
