@@ -167,8 +167,10 @@ def read_command_list(source: Source, submission: Submission, environ: Mapping[s
             raise InputError(f"{source.name}:{number}: this ends a block of several lines; {_AS_ONE_SCRIPT}")
         verdict, word = judge.judge(line)
         if verdict == COMMAND and judge.is_cut_short(line):
-            cause = "a quote or here-document is not closed on this line"
-            raise InputError(f"{source.name}:{number}: {cause}; {_AS_ONE_SCRIPT}")
+            if _ARGUMENT.search(line) or not re.search(r"\w'\w", line):
+                cause = "a quote or here-document is not closed on this line"
+                raise InputError(f"{source.name}:{number}: {cause}; {_AS_ONE_SCRIPT}")
+            verdict, word = PROSE, line  # the quote is an apostrophe
         doubt = _doubt(line, verdict, word)
         if verdict != PROSE and line[-1] == "&" and _IN_THE_BACKGROUND.search(_code(line)):
             line = line[:-1].rstrip()  # else the job would succeed at once, and its work be stopped

@@ -27,7 +27,7 @@ def test_continued_lines(submit, text, commands):
     "prose",
     ["Baseline runs", "Jobs:", "Method: ours", "-----", "1. Ablations", "```bash", "> a quote",
      "[big models]", "CIFAR-10/100 experiments", "run these next", "(Optional) more seeds",
-     "实验一", "| a | b |"],
+     "实验一", "| a | b |", "test Bob's model"],
 )  # fmt: skip
 def test_prose_is_skipped_with_its_line_number(submit, prose):
     plan = submit(f"echo a\n{prose}\necho b\n", "list")
