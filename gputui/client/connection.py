@@ -106,9 +106,10 @@ class Client:
         return self.ask(verb, f"{time.time():011.0f}-{os.urandom(8).hex()}", **arguments)
 
     def submit(self, plan: Plan, dry_run: bool = False) -> dict[str, Any]:
-        """Gives `ids` and `notices`; a dry run gives `jobs` too."""
+        """Gives `ids` and `notices`; a dry run gives no ids, but `jobs`."""
+        sent = {**plan, "jobs": []} if dry_run else plan  # only what jobs share is checked there
         answer: dict[str, Any] = self.command(
-            "submit", plan=plan, environment=original_environment(), umask=_umask(), dry_run=dry_run
+            "submit", plan=sent, environment=original_environment(), umask=_umask(), dry_run=dry_run
         )
         answer["ids"] = range(answer["first"], answer["first"] + answer["count"])
         answer["notices"] = [*plan["notices"], *answer["notices"]]

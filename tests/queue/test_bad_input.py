@@ -187,3 +187,7 @@ def test_hostile_names_and_output_are_shown_as_text(lab):
     assert "[2J" in terminal.text
     assert "\x1b" not in terminal.text
     assert not list(lab.folder.rglob("pwned"))
+
+
+def test_a_verbs_flag_before_the_verb_is_shown_its_place(lab):
+    assert "gputui ls --json" in lab.run("--json", "ls", status=2).stderr
