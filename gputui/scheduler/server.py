@@ -108,6 +108,7 @@ class Server:
             self._replies.append((peer, ("ok", self._requests.answer(verb, arguments, token)), token))
 
     def _beat(self) -> None:
+        self._worker.read_settings()
         if self._worker.monitor.stale:
             self._worker.changed()
         if self._worker.watched:
