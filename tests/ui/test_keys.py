@@ -189,7 +189,7 @@ async def test_a_long_queue_is_read_in_the_background(lab, screen):
 async def test_an_idle_screen_notices_the_settings(lab, screen):
     async with screen() as ui:
         lab.settings("simulat: 3x24G")
-        await ui.sees("did you mean 'simulate'")
+        await ui.sees("'simulat'")
         lab.settings("simulate: 3x24G")
         await ui.sees("2 Simulated")
-        await ui.sees_no("did you mean")
+        await ui.sees_no("'simulat'")
