@@ -80,7 +80,8 @@ def _check_gpus(options: dict[str, Any], cards: list[Card]) -> None:
         options["on"] = [card.id for card in cards]
         place = f"it may use only GPU {_ids(cards)}, which makes"
     if count > len(cards):
-        raise InputError(f"the job needs {plural(count, 'GPU')}, but {place} {len(cards) or 'none'}")
+        has = len(cards) or "none; to try it on simulated ones: gputui --simulate 4x24G VERB"
+        raise InputError(f"the job needs {plural(count, 'GPU')}, but {place} {has}")
     if count > 1:
         cards = [card for card in cards if ":" not in card.id]
         if count > len(cards):

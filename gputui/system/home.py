@@ -48,7 +48,7 @@ class Home:
             return
         try:
             for folder in (os.path.dirname(self.folder), self.folder) if self.simulate else (self.folder,):
-                os.makedirs(folder, 0o700, exist_ok=True)
+                _make_private_path(folder)
                 # A folder that holds other things is not ours to close; what we put in it is private anyway.
                 if set(os.listdir(folder)) <= {"config.yaml"}:
                     os.chmod(folder, 0o700)
@@ -98,6 +98,13 @@ class Home:
                 return None
             raise QueueError(f"cannot lock {self.lock}: {error.strerror}") from None
         return lock
+
+
+def _make_private_path(folder: str) -> None:
+    """os.makedirs gives its mode to the last folder only."""
+    if not os.path.isdir(parent := os.path.dirname(os.path.abspath(folder))):
+        _make_private_path(parent)
+    os.makedirs(folder, 0o700, exist_ok=True)
 
 
 def _xdg(variable: str, default: str) -> str:

@@ -102,7 +102,7 @@ def test_the_default_folders_follow_xdg_and_the_host_name(lab):
     env = {**places, "HOME": str(lab.folder), "GPUTUI_HOME": ""}
     assert len(json.loads(lab.run("gpus", "--json", env=env).stdout)) == 3
     database = Path(places["XDG_STATE_HOME"], "gputui", os.uname().nodename, "queue.db")
-    assert stat.S_IMODE(database.parent.stat().st_mode) == 0o700
+    assert [stat.S_IMODE(folder.stat().st_mode) for folder in database.parents[:3]] == [0o700] * 3
     assert database.exists()
 
 
