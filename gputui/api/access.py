@@ -12,7 +12,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from gputui.client.connection import Client
-from gputui.store.database import Database, Outdated
+from gputui.client.reading import open_migrated
+from gputui.store.database import Database
 from gputui.store.records import Record, read_records
 from gputui.store.selection import Selection, select
 from gputui.store.summary import has_active
@@ -42,7 +43,7 @@ class Access:
         if self._pid != os.getpid():  # neither a connection nor a lock survives a fork
             self._pid, self._lock, self._database = os.getpid(), threading.RLock(), None
         with self._lock:
-            database = self._database or self._open()
+            database = self._database or open_migrated(self.home)
             if database.exists and not self._database:
                 self._database = database
                 weakref.finalize(self, database.close).atexit = False
@@ -51,13 +52,6 @@ class Access:
             finally:
                 if not database.exists:
                     database.close()
-
-    def _open(self) -> Database:
-        try:
-            return Database(self.home)
-        except Outdated:
-            self.client.ask("status")  # a scheduler migrates it
-            return Database(self.home)
 
     def refresh(self) -> None:
         """Have a scheduler record the progress of running jobs, and the ends that came without one."""

@@ -10,12 +10,11 @@ from gputui.core import states
 from gputui.core.errors import InputError
 from gputui.core.options import parse_option
 from gputui.core.units import format_duration, parse_duration
-from gputui.display.answers import what_was_refused
+from gputui.display.answers import ALREADY_DONE, what_was_refused
 from gputui.store.records import Record
 
 T = TypeVar("T")
 REMOVED = "it was removed from the queue before its end was seen"
-_HAS = {states.FAILED: "failed", states.TIMEOUT: "timed out"}
 
 
 class _Field(Generic[T]):
@@ -108,17 +107,17 @@ class Job:
 
     def cancel(self) -> None:
         """Stop it, or see that it never starts. `wait` tells when it is gone."""
-        self._steer("cancel", already=states.ENDED)
+        self._steer("cancel")
 
     def requeue(self) -> None:
         """Run it again under the same id. If it is running, it is stopped first."""
-        self._steer("requeue", already=states.WAITING, running=True)
+        self._steer("requeue", running=True)
 
     def hold(self) -> None:
-        self._steer("hold", already=(states.HELD,))
+        self._steer("hold")
 
     def release(self) -> None:
-        self._steer("release", already=(states.QUEUED, states.RUNNING))
+        self._steer("release")
 
     def set_priority(self, priority: int) -> None:
         self._steer("priority", value=parse_option("priority", priority))
@@ -128,12 +127,11 @@ class Job:
         self._read()  # the last chance to see how it ended
         self._steer("remove")
 
-    def _steer(self, action: str, already: tuple[str, ...] = (), **arguments: object) -> None:
-        """In the states of `already` there is nothing left to do, which is no error."""
+    def _steer(self, action: str, **arguments: object) -> None:
         answer = self._access.client.steer(action, {"ids": [self._id]}, **arguments)
         if not answer["done"] and not answer["refused"]:
             raise self._gone()
-        if any(state not in already for _, state in answer["refused"]):
+        if any(state not in ALREADY_DONE.get(action, ()) for _, state in answer["refused"]):
             raise InputError(what_was_refused(action, answer))
 
     def _gone(self) -> InputError:
@@ -186,6 +184,6 @@ def handles(access: Access, ids: list[int]) -> list[Job]:
 
 def how_it_ended(record: Record) -> str:
     """For a job that did not succeed."""
-    words = _HAS.get(record["state"], f"was {record['state']}")
+    words = states.in_past_tense(record["state"])
     reason = record["reason"] or words
     return f"job {record['id']} " + (reason if reason.startswith(words) else f"{words}: {reason}")

@@ -241,7 +241,7 @@ class LocalBackend:
         now = time.monotonic()
         orphans.stopper = orphans.stopper or Stopper(self._host.settings.kill_grace, now)
         if orphans.job.forced:
-            orphans.stopper.kill_at = now
+            orphans.stopper.end_grace(now)
         self._host.loop.within(0, self._check_orphans)
 
     def _check_orphans(self) -> None:

@@ -43,6 +43,9 @@ def make_order(job: Job, recipe: Recipe, root: str, grace: float) -> Order:
     }
     if "PYTHONUNBUFFERED" not in recipe.environment:
         variables.setdefault("PYTHONUNBUFFERED", "1")
+    if recipe.options.get("sbatch_script") and "SLURM_ARRAY_TASK_ID" in variables:
+        # Each task is a job of its own, on Slurm too, so the sweep stands for the array.
+        variables["SLURM_ARRAY_JOB_ID"] = job.family.key.removeprefix("sweep:").partition(".")[0]
     files = []
     if "GPUTUI_PARAMS_JSON" in recipe.env and isinstance(command, list):
         files.append((f"{folder}/params.json", recipe.env["GPUTUI_PARAMS_JSON"], 0o600))
@@ -59,7 +62,6 @@ def make_order(job: Job, recipe: Recipe, root: str, grace: float) -> Order:
         "folder": folder,
         "files": files,
         "set": variables,
-        "unset": [],
         "timeout": job.spec.timeout,
         "grace": grace,
         "pattern": recipe.options.get("pattern"),
@@ -143,5 +145,3 @@ def add_slurm_stand_ins(order: Order, job: Job, recipe: Recipe) -> None:
         SLURM_CPUS_PER_TASK=str(recipe.options.get("cpus") or 1),
         SLURM_GPUS_ON_NODE=str(job.need.gpus),
     )
-    if "SLURM_ARRAY_TASK_ID" in variables:
-        variables["SLURM_ARRAY_JOB_ID"] = job.family.key.removeprefix("sweep:").partition(".")[0]

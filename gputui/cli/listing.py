@@ -8,7 +8,7 @@ from argparse import Namespace
 from gputui.cli.parsing import Parser, define_jobs, define_json, given_jobs
 from gputui.cli.printing import notice, print_json, print_json_list, print_table
 from gputui.client.planned import PlannedJobs
-from gputui.client.ranking import headline_metric, split_metric
+from gputui.client.ranking import metric_of
 from gputui.client.reading import Reader
 from gputui.core.units import format_duration, plural
 from gputui.display import jobs as words
@@ -66,7 +66,7 @@ def print_jobs(home: Home, selection: Selection, as_json: bool) -> None:
 
 def _row(job: Record, now: float) -> tuple[str, ...]:
     ran = words.seconds_run(job, now)
-    metric = split_metric(job["metric"])[0] if job["metric"] else headline_metric(list(job["metrics"]))
+    metric = metric_of(job)
     return (
         str(job["id"]),
         job["state"],

@@ -51,9 +51,9 @@ class _Output:
 
 class _Tail:
     def __init__(self, job: Record, attempt: Record | None, lines: int | None, stderr: bool) -> None:
-        self.job, self._lines, self._key = job, lines, "stderr_log" if stderr else "log"
+        self.job, self._lines, self.stream = job, lines, "stderr_log" if stderr else "log"
         self.attempt = (attempt or job)["attempt"]
-        self.path = (attempt or job)[self._key]
+        self.path = (attempt or job)[self.stream]
         self._offset: int | None = None
         # A job that has only just been launched may not have its log yet.
         state, started_at = (attempt or job)["state"], (attempt or job)["started_at"]
@@ -61,7 +61,7 @@ class _Tail:
         self.must_exist = bool(state in ENDED or long_running)
 
     def move_to(self, attempt: Record) -> None:
-        self.attempt, self.path, self._offset, self._lines = attempt["attempt"], attempt[self._key], 0, None
+        self.attempt, self.path, self._offset, self._lines = attempt["attempt"], attempt[self.stream], 0, None
 
     def copy(self, output: _Output | list[bytes]) -> bool:
         """What is new. False if there is no such file."""
@@ -158,7 +158,7 @@ def _print(reader: Reader, tails: list[_Tail], follow: bool, only_attempt: int |
             tail = live[job["id"]]
             for attempt in read_attempts(reader.database, job):
                 if attempt["attempt"] == tail.attempt:
-                    tail.path = attempt["stderr_log" if tail.path.endswith(".err") else "log"]
+                    tail.path = attempt[tail.stream]
                 elif attempt["attempt"] > tail.attempt and only_attempt is None:
                     tail.copy(output)
                     notice(f"job {job['id']}, attempt {attempt['attempt']}:")

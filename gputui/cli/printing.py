@@ -17,8 +17,7 @@ def notice(text: str) -> None:
     from gputui.output.text import printable
 
     try:
-        if sys.stdout:
-            sys.stdout.flush()
+        sys.stdout.flush()
     except OSError:
         pass
     try:

@@ -16,17 +16,9 @@ from gputui.client.waiting import wait_for
 from gputui.core import states
 from gputui.core.options import EDITABLE_KEYS
 from gputui.core.units import format_duration, parse_duration, parse_integer
-from gputui.display.answers import jobs_in_words, what_was_done, what_was_refused
+from gputui.display.answers import ALREADY_DONE, jobs_in_words, what_was_done, what_was_refused
 from gputui.store.selection import Selection
 from gputui.system.home import Home
-
-# States in which a verb has nothing left to do, so that asking for it is no error.
-_ALREADY = {
-    "cancel": states.ENDED,
-    "hold": (states.HELD,),
-    "release": (states.QUEUED, states.RUNNING),
-    "requeue": states.WAITING,
-}
 
 define_requeue = define_hold = define_release = define_jobs
 
@@ -41,7 +33,7 @@ def _steer(
         notice(text)
     if arguments.json:
         print_json({"done": answer["done"], "refused": [job for job, _ in answer["refused"]]})
-    wrong = {str(job) for job, state in answer["refused"] if state not in _ALREADY.get(action, ())}
+    wrong = {str(job) for job, state in answer["refused"] if state not in ALREADY_DONE.get(action, ())}
     return 2 if wrong & set(arguments.jobs) or (wrong and arguments.jobs and not done) else 0
 
 

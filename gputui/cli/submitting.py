@@ -7,7 +7,6 @@ import os
 from gputui.cli.printing import notice
 from gputui.client.connection import Client, current_folder
 from gputui.core.errors import InputError
-from gputui.core.options import parse_command
 from gputui.core.units import parse_integer
 
 TYPE_CHECKING = False
@@ -49,7 +48,7 @@ def add_command(
     words = words[1:] if words[:1] == ["--"] else words
     if not words:
         raise InputError("say what to run, as in: gputui add python train.py")
-    command = parse_command(words[0] if len(words) == 1 else words)
+    command = words[0] if len(words) == 1 else words
     return _queue(home, plan_commands([command], options, current_folder()), dry_run, as_json)
 
 

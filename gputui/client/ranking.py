@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,8 +40,13 @@ def headline_metric(names: list[str]) -> str | None:
     )
 
 
+def metric_of(job: dict[str, Any]) -> str | None:
+    """The name of the one that stands for the job: its sweep's, else the headline."""
+    return split_metric(job["metric"])[0] if job["metric"] else headline_metric(list(job["metrics"]))
+
+
 def rank(jobs: list[dict[str, Any]], declared: str | None) -> Leaderboard:
-    metrics = list(Counter(name for job in jobs for name in job["metrics"]))
+    metrics = list(dict.fromkeys(name for job in jobs for name in job["metrics"]))
     chosen = declared or headline_metric(metrics)
     metric, maximise = split_metric(chosen) if chosen else (None, False)
 

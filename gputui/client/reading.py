@@ -17,6 +17,15 @@ from gputui.system.home import Home
 _AT_ONCE = 5000
 
 
+def open_migrated(home: Home) -> Database:
+    """For reading. One of an older format is first brought up to date, by starting a scheduler."""
+    try:
+        return Database(home)
+    except Outdated:
+        Client(home).ask("status")
+        return Database(home)
+
+
 class Reader:
     """For one thread at a time. Making one first lets a scheduler pick up whatever happened without it."""
 
@@ -24,13 +33,7 @@ class Reader:
         self.home = home
         self.status: dict[str, Any] | None = None  # the scheduler's, if one runs
         self.troubles: list[str] = []
-        try:
-            self.database = Database(home)
-        except Outdated:
-            if not start:
-                raise
-            Client(home).ask("status")
-            self.database = Database(home)
+        self.database = open_migrated(home) if start else Database(home)
         self._client = Client(home, start=start and has_active(self.database))
         self.refresh()
 

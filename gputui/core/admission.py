@@ -9,7 +9,7 @@ from gputui.core.errors import InputError, unknown
 from gputui.core.jobs import Need, Spec
 from gputui.core.options import AUTO, SLURM
 from gputui.core.reasons import format_amount
-from gputui.core.units import format_size, plural
+from gputui.core.units import format_sizes_apart, plural
 
 
 class Card(NamedTuple):
@@ -93,9 +93,7 @@ def _check_gpus(options: dict[str, Any], cards: list[Card]) -> None:
     if isinstance(memory, int) and all(capacities := [card.capacity or 0 for card in cards]):
         most = sorted(capacities)[-count]
         if memory > most:
-            wanted, has = format_size(memory), format_size(most)
-            if wanted == has:
-                wanted, has = f"{memory}M", f"{most}M"
+            wanted, has = format_sizes_apart(memory, most)
             on = f"on each of {count} GPUs, but they have" if count > 1 else "of GPU memory, but a GPU has"
             raise InputError(f"the job needs {wanted} {on} at most {has}")
 

@@ -6,7 +6,10 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gputui.core.states import QUEUED
+from gputui.core.states import QUEUED, SKIPPED
+from gputui.core.units import plural
+
+OVER_THE_LIMIT = "the sweep reached"  # stored in reasons, and looked for there
 
 
 class Need(NamedTuple):
@@ -45,6 +48,14 @@ class Family:
     @property
     def limited(self) -> bool:
         return self.max_parallel is not None or self.budgets is not None
+
+    @property
+    def has_failed(self) -> bool:
+        return self.max_failures is not None and self.failures >= self.max_failures
+
+    def skipping(self, now: float) -> Outcome:
+        """How its waiting jobs end once it has failed."""
+        return Outcome(SKIPPED, now, reason=f"{OVER_THE_LIMIT} {plural(self.failures, 'failure')}")
 
     @property
     def full(self) -> bool:

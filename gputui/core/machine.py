@@ -26,8 +26,8 @@ from gputui.core.states import (
     SKIPPED,
     SUCCEEDED,
     TIMEOUT,
+    in_past_tense,
 )
-from gputui.core.units import plural
 
 
 class Machine:
@@ -281,8 +281,8 @@ class Machine:
             return
         family.failures += 1
         self._instructions.append(Remember(family))
-        if family.failures >= family.max_failures and family.active > family.placed:
-            skipped = Outcome(SKIPPED, now, reason=f"the sweep reached {plural(family.failures, 'failure')}")
+        if family.has_failed and family.active > family.placed:
+            skipped = family.skipping(now)
             for job in [job for job in self.jobs.values() if job.family is family and not job.placed]:
                 self._end(job, skipped)
 
@@ -310,6 +310,5 @@ class Machine:
 
 def _skipped(gate: Gate, now: float) -> Outcome:
     member, state = next(iter(gate.unsuccessful.items()))
-    what = {FAILED: "failed", TIMEOUT: "timed out"}.get(state, f"was {state}")
     who = f"job {member}" if gate.label == str(member) else f"{gate.label} (job {member})"
-    return Outcome(SKIPPED, now, reason=f"{who} {what}")
+    return Outcome(SKIPPED, now, reason=f"{who} {in_past_tense(state)}")

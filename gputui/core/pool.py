@@ -82,9 +82,10 @@ class Gpu:
             return False
         if need.slots == 1:
             return not self.tenants and (need.memory or 0) <= max(0, self.free)
-        if need.slots and self.share + 1 / need.slots > 1 + 1e-9:
-            return False
-        return self.booking(need) <= max(0, self.free)
+        return self.has_share(need) and self.booking(need) <= max(0, self.free)
+
+    def has_share(self, need: Need) -> bool:
+        return not need.slots or self.share + 1 / need.slots <= 1 + 1e-9
 
     def with_only(self, jobs: Iterable[Job]) -> Gpu:
         return Gpu(self.seen, {job.id: job for job in jobs})

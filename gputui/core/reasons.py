@@ -7,7 +7,7 @@ from gputui.core.machine import Machine
 from gputui.core.pool import Gpu
 from gputui.core.reservation import Reservation
 from gputui.core.states import HELD
-from gputui.core.units import format_duration, format_size, plural
+from gputui.core.units import format_duration, format_size, format_sizes_apart, plural
 
 
 def format_amount(name: str, amount: int) -> str:
@@ -111,22 +111,20 @@ def _lack_of_room(need: Need, gpus: list[Gpu], fitting: int) -> str:
     if need.slots == 1 and need.memory is None:
         return f"needs {plural(need.gpus, 'whole GPU')}; {fitting} of {len(gpus)} free"
     usable = [gpu for gpu in gpus if not _outside_obstacle(gpu, need)]
-    if need.slots > 1 and all(not gpu.open or gpu.share + 1 / need.slots > 1 + 1e-9 for gpu in usable):
+    if need.slots > 1 and all(not gpu.open or not gpu.has_share(need) for gpu in usable):
         return f"needs 1/{need.slots} of a GPU; no such share is free"
 
     def room(gpu: Gpu) -> int:
         return max(0, gpu.free) if gpu.open else 0
 
     # A GPU with memory to spare but no share left is no help to a job that needs both.
-    with_share = [gpu for gpu in usable if not need.slots or gpu.share + 1 / need.slots <= 1 + 1e-9]
+    with_share = [gpu for gpu in usable if gpu.has_share(need)]
     best = max(with_share or usable, key=room)
     wanted = best.booking(need) if need.memory is None else need.memory
     if not wanted or (need.slots == 1 and sum(gpu.could_hold(need) for gpu in usable) >= need.gpus):
         what = "whole GPU" if wanted else "GPU"
         return f"needs {plural(need.gpus, what)}; {fitting} of {len(gpus)} free"
-    size, most = format_size(wanted), format_size(room(best))
-    if size == most:
-        size, most = f"{wanted}M", f"{room(best)}M"
+    size, most = format_sizes_apart(wanted, room(best))
     if need.gpus > 1:
         return f"needs {size} on each of {need.gpus} GPUs; {fitting} of {len(gpus)} can give that"
     holder = f", which is used by {best.seen.intruder}" if best.seen.intruder else ""

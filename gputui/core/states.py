@@ -15,3 +15,8 @@ ACTIVE = (RUNNING, *WAITING)
 ENDED = (SUCCEEDED, FAILED, TIMEOUT, CANCELLED, SKIPPED, LOST)
 FAILURES = (FAILED, TIMEOUT, LOST)
 ALL = (*ACTIVE, *ENDED)
+
+
+def in_past_tense(state: str) -> str:
+    """For a job that did not succeed."""
+    return {FAILED: "failed", TIMEOUT: "timed out"}.get(state, f"was {state}")

@@ -73,6 +73,12 @@ def format_size(mib: float) -> str:
     return f"{figure:.{0 if figure >= 100 else 1}f}".removesuffix(".0") + unit
 
 
+def format_sizes_apart(one: int, other: int) -> tuple[str, str]:
+    """In MiB, if rounding would make them look the same."""
+    texts = format_size(one), format_size(other)
+    return (f"{one}M", f"{other}M") if texts[0] == texts[1] else texts
+
+
 def format_duration(seconds: float) -> str:
     """At most two units: 45s, 3m05s, 2h10m, 3d04h."""
     if 0 < seconds < 0.95:

@@ -22,6 +22,10 @@ def card_of(device: Device) -> Card:
     return Card(device.id, device.uuid, device.capacity or None)
 
 
+def is_disabled(device: Device, disabled: Collection[str]) -> bool:
+    return device.uuid in disabled or device.id in disabled
+
+
 def chosen(devices: list[Device], settings: Settings) -> list[Device]:
     """The devices that the settings let us use, in their order of preference."""
     if settings.gpus is None:
@@ -50,7 +54,7 @@ class Accountant:
         observations = []
         for device in reading.devices:
             others, used, intruder = self._split(device, reading, running, settings.foreign_limit)
-            fault = device.error or (DISABLED if {device.uuid, device.id} & {*disabled} else None)
+            fault = device.error or (DISABLED if is_disabled(device, disabled) else None)
             observations.append(
                 Observation(
                     device.id,

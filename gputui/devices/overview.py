@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from gputui.core.pool import Gpu
-from gputui.devices.accounting import DISABLED, NOT_CHOSEN, chosen
+from gputui.devices.accounting import DISABLED, NOT_CHOSEN, chosen, is_disabled
 from gputui.devices.model import Device, Reading
 from gputui.settings import Settings
 
@@ -23,7 +23,7 @@ def describe(
     usable = {device.id for device in chosen(reading.devices, settings)}
     gpus = []
     for device in reading.devices:
-        off = DISABLED if device.uuid in disabled or device.id in disabled else None
+        off = DISABLED if is_disabled(device, disabled) else None
         gpus.append(_describe(device, ledger.get(device.id), off if device.id in usable else NOT_CHOSEN))
     return {
         "gpus": gpus,

@@ -19,6 +19,13 @@ _WORDS = {
     "edit": ("edited", "only waiting jobs can be edited"),
     "remove": ("removed", "only ended jobs can be removed"),
 }
+# States in which a verb has nothing left to do, so that asking for it is no error.
+ALREADY_DONE = {
+    "cancel": states.ENDED,
+    "hold": (states.HELD,),
+    "release": (states.QUEUED, states.RUNNING),
+    "requeue": states.WAITING,
+}
 
 
 def jobs_in_words(ids: list[int]) -> str:

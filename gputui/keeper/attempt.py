@@ -73,7 +73,7 @@ class Attempt:
             if already_signalled:
                 self._stopper.count_as_warned(descendants([os.getpid()], all_processes())[0])
         if force:
-            self._stopper.kill_at = min(now, self._stopper.kill_at)
+            self._stopper.end_grace(now)
 
     def seconds_to_wait(self) -> float:
         if self._stopper:

@@ -64,10 +64,7 @@ class Keeper:
             order, environment = arguments[:2]
             if environment is not None:
                 self._environment = environment
-            merged = {**self._environment, **order["set"]}
-            for name in order["unset"]:
-                merged.pop(name, None)
-            self._attempt = Attempt(order, merged, self._journal)
+            self._attempt = Attempt(order, {**self._environment, **order["set"]}, self._journal)
         elif verb == "stop" and attempt and arguments[:2] == (attempt.order["job"], attempt.order["attempt"]):
             attempt.stop("cancelled", force=arguments[2])
 

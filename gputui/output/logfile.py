@@ -34,15 +34,12 @@ class LogFile:
         if stamp == self._stamp:
             return False, False
         self._pages.clear()
-        grew = stamp[0] == self._stamp[0] and stamp[1] > self.size
-        grew = grew and self.read(self.size - len(self._mark), self.size) == self._mark
-        touched = (
-            stamp[:2] == self._stamp[:2] and self.read(self.size - len(self._mark), self.size) == self._mark
-        )
+        intact = stamp[0] == self._stamp[0] and stamp[1] >= self.size
+        intact = intact and self.read(self.size - len(self._mark), self.size) == self._mark
         self._stamp, self.size = stamp, stamp[1]
         self._pages.clear()
         self._mark = self.read(self.size - _MARK, self.size)
-        return True, not (grew or touched)
+        return True, not intact
 
     def release(self) -> None:
         """The file is open only during a call, so a view needs no closing and pins no deleted log."""

@@ -58,14 +58,16 @@ class Requests:
             worker.why_nothing_starts() or (worker.settings_error and f"settings: {worker.settings_error}")
         ]
         troubles += [backend.trouble() for backend in worker.backends.values()]
+        now = time.time()
+        drain = seconds_to_drain(self._machine, now)
         return {
             "pid": os.getpid(),
             "host": self._host,
             "version": __version__,
             "paused": self._machine.paused,
             "troubles": [trouble for trouble in troubles if trouble],
-            "drain": seconds_to_drain(self._machine, time.time()),
-            "drain_at_least": seconds_to_drain(self._machine, time.time(), at_least=True),
+            "drain": drain,
+            "drain_at_least": drain or seconds_to_drain(self._machine, now, at_least=True),
         }
 
     def refresh(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
-from gputui.core.jobs import Family
+from gputui.core.jobs import OVER_THE_LIMIT, Family
 from gputui.core.states import HELD, QUEUED
 from gputui.store.database import IN_LIST, Database, Row, id_list, to_json, to_text
 from gputui.store.writer import ARCHIVE, FORGET_CURVES, FRESH_ATTEMPT, Writer
@@ -182,7 +182,7 @@ def skipped_by_limit(database: Database, ids: list[int]) -> list[int]:
         "WITH kin AS (SELECT DISTINCT sweep, family FROM jobs JOIN families ON key = family "
         f"WHERE id {IN_LIST} AND max_failures IS NOT NULL) "
         "SELECT id FROM kin JOIN jobs USING (sweep, family) "
-        "WHERE state = 'skipped' AND reason LIKE 'the sweep reached %' ORDER BY id",
+        f"WHERE state = 'skipped' AND reason LIKE '{OVER_THE_LIMIT} %' ORDER BY id",
         id_list(ids),
     )
 

@@ -93,9 +93,9 @@ class Database:
             self.exists = False
             self._connect(":memory:")  # a queue that is yet to be made reads as an empty one
         for number, script in enumerate(MIGRATIONS[version:], version + 1):
-            # Logs that outlived their database must not be appended to by new jobs with their ids.
-            taken = f"INSERT INTO sqlite_sequence VALUES ('jobs', {_highest_logged(self.home)});"
-            script += taken if number == 1 and writable else ""
+            if number == 1 and writable:
+                # Logs that outlived their database must not be appended to by new jobs with their ids.
+                script += f"INSERT INTO sqlite_sequence VALUES ('jobs', {_highest_logged(self.home)});"
             self._connection.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
 
     def _connect(self, uri: str) -> None:

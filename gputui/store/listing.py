@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from gputui.core import states
-from gputui.core.errors import InputError, unknown
+from gputui.core.errors import unknown
 from gputui.store.database import IN_LIST, Database, from_json, id_list, to_text
 
 QUEUE_ORDER = "queue"
@@ -77,7 +77,7 @@ def conditions(text: str) -> tuple[str, list[object]]:
 def _states(start: str) -> list[str]:
     found = [state for word, meant in _STATE_WORDS.items() if word.startswith(start) for state in meant]
     if not found:
-        raise InputError(str(unknown("state", start, _STATE_WORDS)))
+        raise unknown("state", start, _STATE_WORDS)
     return found
 
 
@@ -132,7 +132,7 @@ def leading_job(database: Database, sweep: int) -> int | None:
 
 def count_by_state(database: Database, ids: list[int]) -> dict[str, int]:
     sql = f"SELECT state, count(*) FROM jobs WHERE id {IN_LIST} GROUP BY state"
-    return {state: count for state, count in database.rows(sql, id_list(ids)) if count}
+    return dict(database.rows(sql, id_list(ids)))
 
 
 def metric_names(database: Database, sweep: int) -> list[str]:

@@ -135,6 +135,9 @@ class Stopper:
         self.kill_at = now + grace
         self._warned: set[tuple[int, int]] | None = None
 
+    def end_grace(self, now: float) -> None:
+        self.kill_at = min(now, self.kill_at)
+
     def count_as_warned(self, processes: list[Process]) -> None:
         self._warned = {(process.pid, process.started) for process in processes}
 

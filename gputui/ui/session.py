@@ -11,10 +11,10 @@ import threading
 from collections.abc import Callable
 
 from gputui.client.handover import hand_over
+from gputui.client.reading import open_migrated
 from gputui.core import states
 from gputui.core.errors import QueueError
 from gputui.core.units import plural
-from gputui.store.database import Database, Outdated
 from gputui.store.summary import read_meta
 from gputui.system.home import Home
 from gputui.ui.link import Link
@@ -27,10 +27,7 @@ def run_screen(
 ) -> int:
     """`opening` runs once the screen shows; `closing` replaces the hand-over, and gives a farewell."""
     gc.disable()  # collecting during imports would delay the first frame
-    try:
-        database = Database(home)
-    except Outdated:
-        database = hand_over(home).database
+    database = open_migrated(home)
     link = Link(home, outlives_us=closing is None)
     leaving = _Leaving(link, closing or (lambda: _hand_over(home)))
     from gputui.ui.app import Gputui

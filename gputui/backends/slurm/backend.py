@@ -17,8 +17,7 @@ from gputui.backends.slurm.launch import Launch, Launches, Stage, place_in_line
 from gputui.backends.slurm.sighting import Question, Sighting, look
 from gputui.core.jobs import Job, Outcome
 from gputui.core.options import SLURM
-from gputui.core.states import FAILED, QUEUED, SKIPPED
-from gputui.core.units import plural
+from gputui.core.states import FAILED, QUEUED
 from gputui.keeper.batch import KILL, RECALLED, STOP
 from gputui.store.loading import Handle
 from gputui.system.home import Home
@@ -156,11 +155,10 @@ class SlurmBackend:
             self._host.note(job, **seen.notes)
         self._host.ended(job, outcome, seen.report)
         family = job.family
-        if family.max_failures and family.failures >= family.max_failures:
-            reason = f"the sweep reached {plural(family.failures, 'failure')}"
+        if family.has_failed:
             for sibling in self._launches.waiting():
                 if sibling.family is family and self.recall(sibling):
-                    self._host.ended(sibling, Outcome(SKIPPED, time.time(), reason=reason))
+                    self._host.ended(sibling, family.skipping(time.time()))
 
     def _make_way(self) -> None:
         """At the cap, the last job that waits in Slurm gives its place to one of a higher priority."""

@@ -117,9 +117,6 @@ def make_request(job: Job, recipe: Recipe, root: str, settings: Settings) -> Req
     order = make_order(job, recipe, root, settings.kill_grace)
     variables = {name: value for name, value in order["set"].items() if name not in DEVICE_SELECTORS}
     variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
-    if recipe.options.get("sbatch_script") and "SLURM_ARRAY_TASK_ID" in variables:
-        # Each task is a Slurm job of its own, so the sweep stands for the array.
-        variables["SLURM_ARRAY_JOB_ID"] = job.family.key.removeprefix("sweep:").partition(".")[0]
     order.update(
         set=variables,
         environment=for_job(recipe.environment),

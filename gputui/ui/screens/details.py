@@ -6,16 +6,17 @@ from itertools import cycle
 
 from textual.app import ComposeResult
 
-from gputui.client.ranking import headline_metric, split_metric
+from gputui.client.ranking import metric_of
 from gputui.core.units import format_number
 from gputui.display import jobs as words
 from gputui.output.metrics import is_result
 from gputui.output.text import printable
 from gputui.store.records import Record, read_attempts, read_curves, read_dependencies
 from gputui.ui.lines import Line, beside, fit, framed, wrapped
-from gputui.ui.palette import GLYPHS, SERIES
+from gputui.ui.palette import SERIES
 from gputui.ui.screens.view import JobView
 from gputui.ui.widgets.canvas import Page
+from gputui.ui.widgets.columns import job_title
 from gputui.ui.widgets.footer import Footer
 from gputui.ui.widgets.header import Header
 from gputui.ui.widgets.plot import plot
@@ -48,8 +49,7 @@ class Details(Page):
             text, plots = (block + [[]] * (rows - len(block)) for block in (text, plots))
             lines = beside([fit(line, text_width) for line in text], plots)
         shown, more = self.window(lines, height - 2)
-        title = [(f"{GLYPHS[job['state']]} {job['id']} ", f"{job['state']} bold"), (words.label(job), "bold")]
-        return framed(shown, width, height, (title, []), ([], more), focused=True)
+        return framed(shown, width, height, (job_title(job), []), ([], more), focused=True)
 
     def _text(self, job: Record, width: int) -> list[Line]:
         database = self.model.database
@@ -65,7 +65,7 @@ class Details(Page):
     def _plots(self, job: Record, width: int) -> list[Line]:
         curves = read_curves(self.model.database, job["id"])
         if self._plotted[0] != (curves, width):
-            first = split_metric(job["metric"])[0] if job["metric"] else headline_metric(list(curves))
+            first = metric_of(job)
             names = sorted(curves, key=lambda name: (name != first, not is_result(name)))[:MOST_PLOTS]
             lines: list[Line] = []
             for name, role in zip(names, cycle(SERIES)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from gputui.client.ranking import headline_metric, split_metric
+from gputui.client.ranking import metric_of
 from gputui.core import states
 from gputui.core.units import format_duration, format_number, format_size, plural
 from gputui.display import jobs as words
@@ -20,6 +20,10 @@ GAP = (" ", "")
 
 def state_cell(state: str) -> Line:
     return [(f"{GLYPHS[state]} {state:<9}", state)]
+
+
+def job_title(job: Record) -> Line:
+    return [(f"{GLYPHS[job['state']]} {job['id']} ", f"{job['state']} bold"), (words.label(job), "bold")]
 
 
 def percent(fraction: float) -> str:
@@ -129,7 +133,7 @@ class Columns:
         return [*bar(fraction, self.bar, state), (" " * bool(self.bar) + percent(fraction), "")]
 
     def _metric(self, job: Record) -> Line:
-        name = split_metric(job["metric"])[0] if job["metric"] else headline_metric(list(job["metrics"]))
+        name = metric_of(job)
         if name is None or name not in job["metrics"]:
             return []
         figure = format_number(job["metrics"][name])

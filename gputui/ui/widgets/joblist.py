@@ -25,7 +25,7 @@ class JobList(Scrolling):
         self._top = 0
         self._shown: list[int | None] = []  # the index on each line
         self._asked: tuple[Hashable, Hashable] | None = None
-        self._asked_at = self._rest_until = self._slipped_until = 0.0
+        self._rest_until = self._slipped_until = 0.0
         self._answer_now: Callable[[], None] | None = None  # while the rows are an earlier question's
 
     @property

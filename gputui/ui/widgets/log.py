@@ -18,8 +18,8 @@ from gputui.output.window import LogView
 from gputui.store.records import Record, read_attempts
 from gputui.ui import terminal
 from gputui.ui.lines import Line, cells, framed, joined, merged, wrapped
-from gputui.ui.palette import GLYPHS
 from gputui.ui.widgets.canvas import Scrolling
+from gputui.ui.widgets.columns import job_title
 
 
 class LogPane(Scrolling):
@@ -70,17 +70,15 @@ class LogPane(Scrolling):
             gone = [[(f"Job {self.job_id} was removed.", "dim")]] if self.job_id else []
             return framed(gone, width, height, ([("Log", "bold")], []), focused=self.has_keys)
         attempt = self._open(job)
-        state = job["state"]
-        title = [(f"{GLYPHS[state]} {job['id']} ", f"{state} bold"), (words.label(job), "bold")]
         tags = [
             attempt and job["attempt"] > 1 and f"attempt {attempt['attempt']}/{job['attempt']}",
             job["stderr_log"] and ("stderr" if self._stderr else "stdout"),
             self.pinned and "pinned",
         ]
-        top = title, joined([(tag, "yellow")] for tag in tags if tag)
+        top = job_title(job), joined([(tag, "yellow")] for tag in tags if tag)
         lines = self._text(job, attempt, width - 4, height - 2)
         ending = self._ending(attempt) if attempt else []
-        return framed(lines, width, height, top, (ending, self._position(job)), self.has_keys)
+        return framed(lines, width, height, top, (ending, self._position()), self.has_keys)
 
     def _text(self, job: Record, attempt: Record | None, width: int, height: int) -> list[Line]:
         if self._log is None or attempt is None:
@@ -115,7 +113,7 @@ class LogPane(Scrolling):
         )
         return [(printable(": ".join(filter(None, (words.ending(attempt), reason[:400])))), attempt["state"])]
 
-    def _position(self, job: Record) -> Line:
+    def _position(self) -> Line:
         if self._log is None:
             return []
         sought = [(printable(f"/{self._sought}"), "yellow")] if self._sought else []
