@@ -5,7 +5,6 @@ from __future__ import annotations
 import configparser
 import getpass
 import glob
-import locale
 import os
 import shutil
 import stat
@@ -27,6 +26,7 @@ from gputui.output.text import printable
 from gputui.settings import Settings, default_settings, load_settings
 from gputui.store.database import Database
 from gputui.system.home import Home
+from gputui.system.terminal import colour_count, is_ascii
 
 OK, NOTE, PROBLEM = "ok", "note", "problem"
 Finding = tuple[str, str, str | None]  # a verdict, what was found, and its cure
@@ -174,9 +174,9 @@ def _terminal() -> Iterator[Finding]:
         f"{term}, {columns}x{lines}",
         "the screen is made for 80x24 or more" if small else None,
     )
-    if "256" not in term and not os.environ.get("COLORTERM"):
+    if colour_count() == 16:
         yield NOTE, "16 colours only", "in tmux: `set -g default-terminal tmux-256color`"
-    if "utf" not in locale.nl_langinfo(locale.CODESET).lower():
+    if is_ascii():
         yield NOTE, "the locale is not UTF-8, so the screen is drawn in ASCII", "`export LC_ALL=C.UTF-8`"
 
 

@@ -21,6 +21,7 @@ from gputui.client.connection import Client
 from gputui.core.errors import QueueError
 from gputui.output.text import printable
 from gputui.store.database import Database
+from gputui.system.terminal import colour_count, is_ascii
 from gputui.ui import terminal
 from gputui.ui.link import Link
 from gputui.ui.model import Model
@@ -40,7 +41,7 @@ class Gputui(App[None], inherit_bindings=False):
     AUTO_FOCUS = None
 
     def __init__(self, database: Database, link: Link, opening: Callable[[], object] | None = None) -> None:
-        colours = terminal.colour_count()  # before Textual takes NO_COLOR out of the environment
+        colours = colour_count()  # before Textual takes NO_COLOR out of the environment
         super().__init__(driver_class=terminal.Driver, ansi_color=True)
         self.link, self._opening = link, opening
         self.preferences = Preferences(database.home)
@@ -50,7 +51,7 @@ class Gputui(App[None], inherit_bindings=False):
         self.message: tuple[str, str] | None = None  # its text and role
         self.failure: str | None = None
         systems = {0: None, 16: ColorSystem.STANDARD, 256: ColorSystem.EIGHT_BIT}
-        self._painter = Painter(systems[colours], terminal.is_ascii())
+        self._painter = Painter(systems[colours], is_ascii())
         self._events: asyncio.AbstractEventLoop | None = None
         self._news_posted = False
         self._message_timer: Timer | None = None

@@ -1,4 +1,4 @@
-"""What the user's terminal can do, and the ways in which we use it besides drawing."""
+"""The ways in which we use the terminal besides drawing."""
 
 from __future__ import annotations
 
@@ -18,26 +18,9 @@ from textual.drivers import linux_driver
 from textual.events import Key
 from textual.keys import Keys
 
-from gputui.system.processes import original_environment
-
 # Neither the start of a sequence, nor readline's Alt-b, Alt-f and Alt-Backspace.
 _ESCAPE_AND_KEY = re.compile(r"\x1b[^\[Obf\x7f]")
 _WHOLE_SEQUENCE = re.compile(r"\x1b(\[(?![<M\[])[0-?]*|O)[@-~]")  # the mouse's aside
-
-
-def colour_count() -> int:
-    term = os.environ.get("TERM", "")
-    if os.environ.get("NO_COLOR") or term.startswith("vt"):
-        return 0
-    rich = any(word in term for word in ("256", "direct", "kitty", "alacritty", "ghostty", "foot", "wezterm"))
-    return 256 if rich or os.environ.get("COLORTERM") in ("truecolor", "24bit") else 16
-
-
-def is_ascii() -> bool:
-    """Only if the locale says so. With none set, as in many containers, terminals are UTF-8 all the same."""
-    environment = original_environment()
-    name = next(filter(None, map(environment.get, ("LC_ALL", "LC_CTYPE", "LANG"))), "utf")
-    return "utf" not in name.lower() or "utf" not in (sys.stdout.encoding or "utf").lower()
 
 
 def _lenient_decoder(encoding: str) -> Any:

@@ -140,6 +140,23 @@ def test_an_ascii_locale_without_colour(lab, start):
     assert codes <= {b"", b"0", b"1", b"2", b"4", b"7"}
 
 
+@pytest.mark.parametrize(
+    ("environment", "sixteen", "ascii_only"),
+    [
+        ({"TERM": "xterm-kitty"}, False, False),
+        ({"TERM": "screen"}, True, False),
+        ({"TERM": "screen", "NO_COLOR": "1"}, False, False),
+        ({"LC_ALL": "C"}, False, True),
+        ({"LC_ALL": "", "LC_CTYPE": "", "LANG": "C"}, False, True),
+    ],
+)
+def test_doctor_says_what_the_screen_would_do(start, environment, sixteen, ascii_only):
+    terminal = start("doctor", COLORTERM="", **environment)
+    terminal.sees(" logout ")
+    assert (b"16 colours" in terminal.output) == sixteen
+    assert (b"drawn in ASCII" in terminal.output) == ascii_only
+
+
 def test_sixteen_colours_a_resize_and_the_pager(lab, start):
     lab.reaches(lab.add("--name", "名前", r"printf '\033[38;2;250;0;0mhello'"))
     terminal = start(TERM="screen", PAGER="sh -c 'cp \"$0\" paged'")
