@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -42,6 +43,10 @@ class Settings:
     kill_grace: float = 10
     on_end: str | None = None
     on_idle: str | None = None
+    on_sweep_end: str | None = None
+    on_warning: str | None = None
+    stall_after: float = 1800
+    snapshot: bool = False
     backend: str = options.LOCAL
     slurm: SlurmSettings = SlurmSettings()
 
@@ -97,6 +102,10 @@ _TOP: Parsers = {
     "kill_grace": parse_duration,
     "on_end": _hook,
     "on_idle": _hook,
+    "on_sweep_end": _hook,
+    "on_warning": _hook,
+    "stall_after": lambda value: math.inf if str(value).strip().lower() == "none" else _interval(value),
+    "snapshot": parse_boolean,
     "backend": options.parse_backend,
 }
 

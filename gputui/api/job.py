@@ -73,6 +73,7 @@ class Job:
     progress = _Field[float | None]()
     metrics = _Field[dict[str, float]]()
     peak_gpu_memory = _Field[int | None]()
+    frozen = _Field[bool]()
 
     def __init__(self, access: Access, job_id: int, seen: JobRecord | None) -> None:
         self._access, self._id, self._seen = access, job_id, seen
@@ -135,6 +136,8 @@ class Job:
 
         def hold(self) -> None: ...
         def release(self) -> None: ...
+        def freeze(self) -> None: ...
+        def thaw(self) -> None: ...
 
     def set_priority(self, priority: int) -> None:
         self._steer(actions.PRIORITY, value=parse_option("priority", priority))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any, TypeVar, overload
@@ -9,11 +10,14 @@ from typing import Any, TypeVar, overload
 from gputui.api.access import Access, warn_caller
 from gputui.api.errors import JobFailed
 from gputui.api.job import Job, handles, how_it_ended
+from gputui.client.digest import read_digest
 from gputui.jobfiles import plan_commands
 from gputui.model import actions, states
+from gputui.model.digest import Digest
 from gputui.model.errors import InputError
 from gputui.model.options import parse_command, parse_options, parse_text
 from gputui.model.requests import Selection
+from gputui.model.units import parse_duration
 from gputui.system.home import Home
 from gputui.system.processes import current_folder
 
@@ -51,15 +55,29 @@ class Queue:
         word = parse_text(job)
         return handles(self._access, self._access.ids({"words": [word]})[-1:])[0]
 
-    def jobs(self, *, state: str | Iterable[str] | None = None, sweep: str | None = None) -> list[Job]:
-        """In id order: all, or those in one of these states and in this sweep."""
+    def jobs(
+        self,
+        *,
+        state: str | Iterable[str] | None = None,
+        sweep: str | None = None,
+        since: float | str | None = None,
+    ) -> list[Job]:
+        """In id order: all, or those in one of these states, in this sweep, and active within this time."""
         selection: Selection = {} if sweep is None else {"sweep": parse_text(sweep)}
+        if since is not None:
+            selection["active_since"] = time.time() - parse_duration(since)
         if state is not None:
             selection["states"] = list(map(states.parse_state, [state] if isinstance(state, str) else state))
             if not selection["states"]:
                 return []
         self._access.refresh()
         return handles(self._access, self._access.ids(selection))
+
+    def summary(self, since: float | str = "1d") -> Digest:
+        """What has happened within this time, as the dict of `gputui summary --json`."""
+        with self._access.reading() as client:
+            client.catch_up()
+            return read_digest(client, parse_duration(since))
 
     @overload
     def map(self, commands: Iterable[Command], parse: None = None, **options: Any) -> list[Job]: ...

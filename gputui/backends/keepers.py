@@ -35,6 +35,7 @@ class Keeper:
     environment: dict[str, str] | None = field(default=None, repr=False)  # the one that it was last sent
     allowance: Allowance | None = None  # its own, which it took from us
     idle_since: float = 0
+    can_freeze: bool = True
 
     def read_journal(self, job: Job) -> tuple[Record | None, Report | None]:
         return journal.read(self.path, job.id, job.attempt)

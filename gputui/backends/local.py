@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import subprocess
 import time
 from functools import partial
@@ -14,6 +15,7 @@ from gputui.core.jobs import Job, Outcome
 from gputui.core.lifecycle import Phase
 from gputui.devices.simulated import VARIABLE as SIMULATED_GPUS
 from gputui.keeper.messages import Order, Result
+from gputui.model.causes import Preempted
 from gputui.model.options import Options
 from gputui.model.records import Report
 from gputui.model.states import LOST
@@ -85,7 +87,7 @@ class LocalBackend:
         remove_other_keepers_files(host.home, {handle["keeper"] for _, handle in placed})
         for job, handle in placed:
             keeper = self._working[job.id] = find_keeper(host.home, handle["keeper"], handle["pid"])
-            keeper.job, keeper.ordered = job, True
+            keeper.job, keeper.ordered, keeper.can_freeze = job, True, "cannot_freeze" not in handle
             keeper.logs = log_paths(host.home.folder, job, host.recipe(job))
             if keeper.link:
                 self.roots[keeper.pid] = job.id, job.attempt
@@ -94,12 +96,28 @@ class LocalBackend:
                 self._recover_from_journal(keeper, job, rebooted=handle["boot"] != self._boot)
             if job.stop_cause:
                 self.stop(job)
+            elif job.frozen_at or job.frozen_seconds:
+                self.suspend(job)
 
     def stop(self, job: Job) -> None:
         if job.id in self._orphans:
             self._stop_orphans(self._orphans[job.id][0])
         elif (keeper := self._working.get(job.id)) and keeper.ordered and job.stop_cause:
-            self._send(keeper, ("stop", job.id, job.attempt, job.forced))
+            self._send(keeper, ("stop", job.id, job.attempt, job.forced, self._first_signal(job)))
+
+    def _first_signal(self, job: Job) -> int:
+        if not isinstance(job.stop_cause, Preempted):
+            return signal.SIGTERM.value
+        return signal.Signals[self._host.recipe(job).options.get("preempt_signal", "SIGTERM")].value
+
+    def can_freeze(self, job: Job) -> bool:
+        return job.id in self._working and self._working[job.id].can_freeze
+
+    def suspend(self, job: Job) -> None:
+        if job.id in self._orphans:
+            self._orphans[job.id][0].suspend(job.frozen_at is not None)
+        elif keeper := self._working.get(job.id):
+            self._send(keeper, ("freeze", job.id, job.attempt, job.frozen_at is not None))
 
     def recall(self, job: Job) -> bool:
         return False
@@ -252,7 +270,10 @@ class LocalBackend:
     def _check_orphans(self) -> None:
         for orphans, keeper in list(self._orphans.values()):
             job = orphans.job
-            overdue = job.spec.timeout and time.time() > (job.started_at or 0) + job.spec.timeout
+            now = time.time()
+            overdue = (
+                job.spec.timeout and now - (job.started_at or 0) - job.seconds_frozen(now) > job.spec.timeout
+            )
             if overdue and not orphans.stopper:
                 self._stop_orphans(orphans)
             if orphans.alive():

@@ -11,10 +11,10 @@ from collections import ChainMap
 from collections.abc import Mapping
 
 from gputui.core.jobs import Job, Outcome
-from gputui.keeper.messages import Order, Result
+from gputui.keeper.messages import Order, Result, Wiring
 from gputui.logs.failure import diagnose
 from gputui.model.causes import ByUser, Cause, TimedOut
-from gputui.model.options import Command, command_text, with_script
+from gputui.model.options import Command, Options, command_text, with_script
 from gputui.model.states import CANCELLED, FAILED, LOST, SUCCEEDED, TIMEOUT, State
 from gputui.model.units import plural
 from gputui.shell.launching import environment_functions, ways_to_run
@@ -24,6 +24,7 @@ from gputui.sweeps.naming import split_metric
 from gputui.system.disk import EMPTY_FOLDER
 from gputui.system.home import job_folder, log_path
 from gputui.system.processes import BASH
+from gputui.system.window import USUAL_SIZE
 
 PARAMS_FILE = "${GPUTUI_JOB_DIR}/params.json"
 _LIBRARIES = list(filter(os.path.isabs, sys.path))
@@ -84,6 +85,8 @@ def make_order(job: Job, recipe: Recipe, root: str, grace: float) -> Order:
         "pattern": recipe.options.get("pattern"),
         "libraries": _LIBRARIES,
     }
+    if job.spec.interactive:
+        order["wiring"] = _wiring(recipe.options)
     if recipe.metric:
         order["metric"] = split_metric(recipe.metric)[0]
     if globs := recipe.options.get("metrics_from"):
@@ -91,6 +94,14 @@ def make_order(job: Job, recipe: Recipe, root: str, grace: float) -> Order:
             _filled(glob, recipe.params or {}, {**environment, **variables}) for glob in globs
         ]
     return order
+
+
+def _wiring(options: Options) -> Wiring:
+    caller, everywhere = options.get("caller"), [True] * 3
+    if caller is None:
+        return {"terminals": everywhere, "size": USUAL_SIZE, "caller": None}
+    terminals = everywhere if options.get("tty") else caller["terminals"]
+    return {"terminals": terminals, "size": caller["size"], "caller": caller["socket"]}
 
 
 def _filled(glob: str, params: Mapping[str, str], variables: Mapping[str, str]) -> str:

@@ -6,6 +6,7 @@ import os
 import time
 
 from gputui.core.jobs import Job
+from gputui.system.freezing import freeze, thaw
 from gputui.system.processes import Process, Stopper, all_processes, descendants, is_ours, look_up, read_proc
 
 
@@ -27,6 +28,9 @@ class Orphans:
         if self.stopper:
             self.stopper.press(self._living, time.monotonic())
         return bool(self._living)
+
+    def suspend(self, frozen: bool) -> None:
+        (freeze if frozen else thaw)(self._search)
 
     def _search_twice(self) -> list[Process]:
         """One search can miss a process that is just being forked, or whose exec hides its environment."""

@@ -68,6 +68,11 @@ class Backend(Protocol):
     def stop(self, job: Job) -> None:
         """End it, for `job.stop_cause`. May come twice, and before `launch` while the disk is full."""
 
+    def can_freeze(self, job: Job) -> bool: ...
+
+    def suspend(self, job: Job) -> None:
+        """Suspend its processes, or let them go on, as `job.frozen_at` says. May come twice."""
+
     def recall(self, job: Job) -> bool:
         """Take back a placed job that has not started. If true, it never will, and is forgotten here."""
 

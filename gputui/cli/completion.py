@@ -89,7 +89,11 @@ def _candidates(home: Home, before: list[str], current: str) -> list[str]:
         return [flag for flag, action in flags.items() if action.help != SUPPRESS]
     if last == verb and verb in ("gpus", "completion"):
         return ["disable", "enable"] if verb == "gpus" else list(SCRIPTS)
-    return _names(home, with_jobs=True) if "--all" in flags or verb == "show" else []
+    return (
+        _names(home, with_jobs=True)
+        if "--all" in flags or verb in ("show", "attach", "clone", "diff")
+        else []
+    )
 
 
 def _names(home: Home, with_jobs: bool) -> list[str]:

@@ -18,7 +18,7 @@ from gputui.display.jobs import label
 from gputui.model.errors import InputError, QueueError
 from gputui.model.options import LOCAL
 from gputui.model.records import AttemptRecord, JobRecord
-from gputui.model.states import ENDED
+from gputui.model.states import ENDED, WAITING
 from gputui.model.units import parse_integer, plural
 from gputui.system.home import Home
 
@@ -127,6 +127,15 @@ def logs(home: Home, arguments: Namespace) -> None:
         missing = _print_as_json(tails) if arguments.json else _print(client, tails, arguments.follow, number)
     if missing:
         raise QueueError(f"the log of job {missing[0].job.id} has been deleted ({missing[0].path})")
+
+
+def follow_logs(home: Home, ids: list[int]) -> None:
+    """Of new jobs, from their first lines."""
+    with open_queue(home) as client:
+        jobs = client.jobs(ids)
+        if jobs and all(job.state in WAITING for job in jobs):
+            notice(f"job {jobs[0].id} waits: {jobs[0].reason or jobs[0].state}")
+        _print(client, [_Tail(job, None, None, stderr=False) for job in jobs], True, None)
 
 
 class _JsonText:

@@ -43,10 +43,15 @@ def main(words: list[str]) -> int:
     verb, *rest = words
     if verb not in VERBS:
         raise _meant(verb) if verb in _SYNONYMS else unknown("verb", verb, VERBS)
-    if verb == "add" and rest and (rest[0] == "--" or not rest[0].startswith("-")):
-        from gputui.cli.submitting import add_command
+    has_no_flags = bool(rest) and (rest[0] == "--" or not rest[0].startswith("-"))
+    if verb == "add" and has_no_flags:  # argparse would take a third of the time
+        from gputui.cli.submitting import plan_words, queue_plan
 
-        return add_command(home, rest, {})  # without argparse, which would take a third of the time
+        return queue_plan(home, plan_words(rest, {}, verb))
+    if verb == "exec" and has_no_flags:
+        from gputui.cli.interactive import exec_command
+
+        return exec_command(home, rest, {})
     from gputui.cli.parsing import carry_out
 
     return carry_out(verb, home, rest)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import argparse
 import os
+import time
 from importlib import import_module
 
 from gputui.cli.verbs import VERBS
 from gputui.client.flags import Parser
 from gputui.model.errors import InputError
 from gputui.model.states import parse_state
+from gputui.model.units import parse_duration
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,7 +49,8 @@ def make_parser(verb: str) -> Parser:
 def parse(verb: str, words: list[str]) -> argparse.Namespace:
     parser = make_parser(verb)
     flags = parser.flags()
-    for word in words if verb != "add" else ():
+    takes_a_command = verb in ("add", "exec")
+    for word in () if takes_a_command else words:
         if word == "--":
             break
         if word.startswith("--") and word.partition("=")[0] not in flags and " " not in word:
@@ -56,7 +59,7 @@ def parse(verb: str, words: list[str]) -> argparse.Namespace:
         arguments = parse(verb, words[: words.index("--")])
         arguments.for_script = words[words.index("--") + 1 :]
         return arguments
-    ordered = verb == "add" or "--" in words
+    ordered = takes_a_command or "--" in words
     arguments, extra = (parser.parse_known_args if ordered else parser.parse_known_intermixed_args)(words)
     if extra:
         raise parser.refuse(extra[0])
@@ -80,6 +83,7 @@ def define_jobs(parser: Parser, with_json: bool = True) -> None:
     parser.add_argument("jobs", nargs="*", metavar="JOBS", help="ids, ranges such as 3-9, or names")
     parser.add_argument("--state", action="append", metavar="S", help="only jobs in this state; repeatable")
     parser.add_argument("--sweep", metavar="NAME", help="only jobs of this sweep")
+    parser.add_argument("--since", metavar="D", help="only jobs that were active within this time")
     parser.add_argument("--all", action="store_true", help="every job")
     if with_json:
         define_json(parser)
@@ -95,6 +99,8 @@ def given_jobs(arguments: argparse.Namespace, required: bool) -> Selection:
         ]
     if arguments.sweep is not None:
         selection["sweep"] = arguments.sweep
+    if arguments.since is not None:
+        selection["active_since"] = time.time() - parse_duration(arguments.since)
     if required and not selection and not arguments.all:
         raise InputError("say which jobs: ids, ranges (3-9), names, --state S, --sweep NAME or --all")
     return selection

@@ -108,9 +108,16 @@ def define_wait(parser: Parser) -> None:
 
 def wait(home: Home, arguments: Namespace) -> int:
     timeout = None if arguments.timeout is None else parse_duration(arguments.timeout)
+    status, scope = wait_for_jobs(home, given_jobs(arguments, required=False), timeout)
+    if arguments.json:
+        print_jobs(home, scope, as_json=True)
+    return status
+
+
+def wait_for_jobs(home: Home, given: Selection, timeout: float | None) -> tuple[int, Selection]:
+    """The exit status, and the jobs that it is about."""
     deadline = None if timeout is None else time.monotonic() + timeout
     with open_queue(home) as client:
-        given = given_jobs(arguments, required=False)
         # With no JOBS, those that are added meanwhile count too.
         scope: Selection = {"ids": client.read.ids(given)} if given else {}
         if held := client.read.ids({**scope, "states": [states.HELD]}):
@@ -131,6 +138,4 @@ def wait(home: Home, arguments: Namespace) -> int:
         ):
             notice(f"{jobs_in_words(failed)} did not succeed")
             status = 1
-    if arguments.json:
-        print_jobs(home, scope, as_json=True)
-    return status
+    return status, scope

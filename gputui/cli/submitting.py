@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from gputui.system.home import Home
 
 
-def _define_common(parser: Parser, keys: Iterable[str] = OPTIONS) -> None:
+def define_common(parser: Parser, keys: Iterable[str] = OPTIONS) -> None:
     from gputui.cli.parsing import define_json
     from gputui.client.flags import define_options
 
@@ -30,29 +30,38 @@ def _define_common(parser: Parser, keys: Iterable[str] = OPTIONS) -> None:
     define_options(parser, keys)
 
 
-def define_add(parser: Parser) -> None:
-    parser.usage = "gputui add [OPTIONS] [--] COMMAND..."
+def define_command(parser: Parser) -> None:
+    parser.usage = f"{parser.prog} [OPTIONS] [--] COMMAND..."
     explanation = "one word is a bash command line; several are the exact arguments"
     parser.add_argument("command", nargs="...", metavar="COMMAND", help=explanation)
-    _define_common(parser)
+
+
+def define_add(parser: Parser) -> None:
+    define_command(parser)
+    define_staying(parser)
+    define_common(parser)
+
+
+def define_staying(parser: Parser) -> None:
+    parser.add_argument(
+        "--follow", action="store_true", help="print its log until it ends, and exit as `wait` does"
+    )
+    parser.add_argument("--wait", action="store_true", help="wait until it ends, and exit as `wait` does")
 
 
 def add(home: Home, arguments: Namespace) -> int:
     from gputui.client.flags import given_options
 
-    return add_command(home, arguments.command, given_options(arguments), arguments.dry_run, arguments.json)
+    return queue_plan(home, plan_words(arguments.command, given_options(arguments), "add"), arguments)
 
 
-def add_command(
-    home: Home, words: list[str], options: Options, dry_run: bool = False, as_json: bool = False
-) -> int:
+def plan_words(words: list[str], options: Options, verb: str) -> Plan:
     from gputui.jobfiles import plan_commands
 
     words = words[1:] if words[:1] == ["--"] else words
     if not words:
-        raise InputError("say what to run, as in: gputui add python train.py")
-    command = words[0] if len(words) == 1 else words
-    return _queue(home, plan_commands([command], options, current_folder()), dry_run, as_json)
+        raise InputError(f"say what to run, as in: gputui {verb} python train.py")
+    return plan_commands([words[0] if len(words) == 1 else words], options, current_folder())
 
 
 def define_files(parser: Parser) -> None:
@@ -65,7 +74,7 @@ def define_files(parser: Parser) -> None:
 
 def define_submit(parser: Parser) -> None:
     define_files(parser)
-    _define_common(parser)
+    define_common(parser)
 
 
 def plan_given_files(arguments: Namespace) -> Plan:
@@ -81,13 +90,13 @@ def plan_given_files(arguments: Namespace) -> Plan:
 
 
 def submit(home: Home, arguments: Namespace) -> int:
-    return _queue(home, plan_given_files(arguments), arguments.dry_run, arguments.json)
+    return queue_plan(home, plan_given_files(arguments), arguments)
 
 
 def define_extend(parser: Parser) -> None:
     parser.usage = "gputui extend [--count N] [--matrix K=a,b,c] [OPTIONS] SWEEP"
     parser.add_argument("sweep", metavar="SWEEP", help="its name")
-    _define_common(parser, EXTENSION_KEYS)
+    define_common(parser, EXTENSION_KEYS)
 
 
 def extend(home: Home, arguments: Namespace) -> int:
@@ -95,12 +104,15 @@ def extend(home: Home, arguments: Namespace) -> int:
 
     with QueueClient(home) as client:
         plan = client.plan_extension(arguments.sweep, given_options(arguments))
-    return _queue(home, plan, arguments.dry_run, arguments.json)
+    return queue_plan(home, plan, arguments)
 
 
-def _queue(home: Home, plan: Plan, dry_run: bool, as_json: bool) -> int:
-    client = QueueClient(home)
-    if dry_run:
+def queue_plan(home: Home, plan: Plan, arguments: Namespace | None = None) -> int:
+    flags = vars(arguments) if arguments else {}
+    client, as_json = QueueClient(home), flags.get("json", False)
+    if flags.get("follow") and as_json:
+        raise InputError("--json cannot follow a log; use --wait")
+    if flags.get("dry_run"):
         from gputui.cli.listing import print_dry_run
 
         jobs, notices = client.dry_run(plan)
@@ -111,10 +123,25 @@ def _queue(home: Home, plan: Plan, dry_run: bool, as_json: bool) -> int:
     ids, notices = client.submit(plan)
     for text in notices:
         notice(text)
+    if ids and not as_json:
+        print("\n".join(map(str, ids)), flush=True)
+    status = _stay(home, ids, flags["follow"]) if flags.get("follow") or flags.get("wait") else 0
     if as_json:
         from gputui.cli.listing import print_jobs
 
         print_jobs(home, {"ids": list(ids)}, as_json=True)
-    elif ids:
-        print("\n".join(map(str, ids)))
-    return 0
+    return status
+
+
+def _stay(home: Home, ids: range, follow: bool) -> int:
+    from gputui.cli.logs import follow_logs
+    from gputui.cli.steering import wait_for_jobs
+    from gputui.display.answers import jobs_in_words
+
+    try:
+        if follow:
+            follow_logs(home, list(ids))
+        return wait_for_jobs(home, {"ids": list(ids)}, None)[0]
+    except KeyboardInterrupt:
+        notice(f"{jobs_in_words(ids)} left in the queue; `gputui cancel` ends jobs")
+        raise

@@ -13,6 +13,17 @@ VERBS = {
 gputui add --gpus 2 --timeout 8h --name big -- torchrun train.py
 gputui add --gpu-memory auto --matrix lr=1e-3,1e-4 --matrix seed=0..4 'python train.py {lr} {seed}'""",
     ),
+    "exec": (
+        "interactive",
+        "wait for a GPU, then run a command on this terminal",
+        "gputui exec python debug.py\ngputui exec --gpu-memory 4G ipython",
+    ),
+    "shell": (
+        "interactive",
+        "wait for a GPU, then open a shell with it",
+        "gputui shell --gpus 2 --timeout 2h",
+    ),
+    "attach": ("interactive", "return to a job that has a terminal", "gputui attach 7"),
     "submit": (
         "submitting",
         "queue job files, all or nothing, and print the ids",
@@ -36,6 +47,11 @@ gputui submit --jobs-per-gpu 2 - < commands.txt""",
         """gputui results train --csv
 gputui results train --pick best --over seed
 gputui results --at-step 500 3 7""",
+    ),
+    "summary": (
+        "summary",
+        "what ended and failed lately, each sweep's best, and what is stuck",
+        "gputui summary\ngputui summary --since 7d --json",
     ),
     "metrics": ("metrics", "every point of jobs' metrics", "gputui metrics --metric val_acc --csv train"),
     "plot": (

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from gputui.metrics.history import Point, apart, joined, points_of, whole
 from gputui.metrics.series import Series
+from gputui.model.digest import SweepDigest
 from gputui.model.errors import Outdated, QueueError
 from gputui.model.records import AttemptRecord, Counts, Dependency, JobRecord, Query
 from gputui.model.requests import Selection
-from gputui.store import designs, listing, records, selection, summary
+from gputui.store import designs, digest, listing, records, selection, summary
 from gputui.store.database import Database
 from gputui.store.histories import Histories
 from gputui.store.trials import StoredTrials
@@ -83,6 +84,19 @@ class Reader:
 
     def names(self, with_jobs: bool) -> list[str]:
         return selection.read_names(self._database, with_jobs)
+
+    def gpu_hours(self, since: float, now: float) -> float:
+        return digest.read_gpu_hours(self._database, since, now)
+
+    def ended_counts(self, since: float) -> Counts:
+        return digest.read_ended_counts(self._database, since)
+
+    def warned(self, since: float) -> list[int]:
+        return digest.read_warned(self._database, since)
+
+    def sweep_digests(self, since: float) -> list[SweepDigest]:
+        sweeps = digest.read_recent_sweeps(self._database, since)
+        return [digest.best_of(self._database, sweep) for sweep in sweeps]
 
     # Jobs
 

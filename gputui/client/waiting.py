@@ -34,15 +34,20 @@ class Subscription:
     def _ask(self, channel: wire.Channel, ids: set[int]) -> None:
         channel.send((wire.PROTOCOL, "await", {"ids": list(ids), "each": self._each}, None))
 
-    def news(self, timeout: float | None = None) -> tuple[list[int], list[int]]:
-        """The jobs that have started and those that have ended; neither, if the time ran out."""
+    def news(self, timeout: float | None = None, or_until: int | None = None) -> tuple[list[int], list[int]]:
+        """The jobs that have started and ended; neither, if time ran out or `or_until` can be read."""
         deadline = None if timeout is None else time.monotonic() + timeout
         while True:
             channel = self._channel or self._connect()
             poll = select.poll()
             poll.register(channel.fd, select.POLLIN)
+            if or_until is not None:
+                poll.register(or_until, select.POLLIN)
             left = None if deadline is None else max(0, deadline - time.monotonic())
-            if not poll.poll(None if left is None else min(left, 86400) * 1000):
+            ready = dict(poll.poll(None if left is None else min(left, 86400) * 1000))
+            if or_until in ready:
+                return [], []
+            if not ready:
                 if left is not None and left <= 86400:
                     return [], []
                 continue

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gputui.core.jobs import Need, Spec
 from gputui.model.errors import InputError, unknown
-from gputui.model.options import AUTO, SLURM, Options
+from gputui.model.options import AUTO, SLURM, Options, is_interactive
 from gputui.model.units import format_amount, format_sizes_apart, plural
 
 
@@ -131,7 +131,13 @@ def _counted(options: Options) -> tuple[tuple[str, int], ...]:
 def make_spec(options: Options, jobs_per_gpu: int) -> Spec:
     """`options` have been resolved; `jobs_per_gpu` is the setting."""
     spec = _needs(options, jobs_per_gpu)
-    return spec._replace(stop_on_nan=True) if options.get("stop_on_nan") else spec
+    if options.keys().isdisjoint(("stop_on_nan", "preemptible", "tty", "caller")):
+        return spec
+    return spec._replace(
+        stop_on_nan=options.get("stop_on_nan", False),
+        preemptible=options.get("preemptible", False),
+        interactive=is_interactive(options),
+    )
 
 
 def _needs(options: Options, jobs_per_gpu: int) -> Spec:

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 
 from gputui.core.jobs import Family
 from gputui.core.queue_state import QueueState
+from gputui.model.records import is_overdue
 
 MOST_FAMILIES = 2000  # beyond this the guess is not worth its cost
 
@@ -20,12 +21,16 @@ def seconds_to_drain(queue: QueueState, now: float, at_least: bool = False) -> f
     ]
     if not running or len(queue.families) > MOST_FAMILIES:
         return None
+    if not at_least and any(
+        job.frozen_at or job.quiet_since or is_overdue(job.eta_at, now) for job in running
+    ):
+        return None
     typical: dict[Family, float] = {
         family: family.total_seconds / family.finished
         for family in queue.families.values()
         if family.finished
     }
-    starts = {job: job.started_at or 0 for job in running}
+    starts = {job: (job.started_at or 0) + job.seconds_frozen(now) for job in running}
     for job, started in starts.items():
         if job.eta_at:
             typical.setdefault(job.family, job.eta_at - started)

@@ -27,6 +27,13 @@ class Stop:
 
 
 @dataclass(slots=True)
+class Suspend:
+    """Suspend its processes, or let them go on, as `job.frozen_at` says."""
+
+    job: Job
+
+
+@dataclass(slots=True)
 class Recall:
     """Take it back from the cluster, if it has not started there."""
 
@@ -62,4 +69,4 @@ class Remember:
     family: Family
 
 
-Instruction = Launch | Draw | Stop | Recall | Requeue | Update | Finish | Remember
+Instruction = Launch | Draw | Stop | Suspend | Recall | Requeue | Update | Finish | Remember

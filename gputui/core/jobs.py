@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gputui.core.lifecycle import PLACED, STATES, Event, Phase, following
 from gputui.core.pruning import Referee
-from gputui.model.causes import Cause, StopCause
+from gputui.model.causes import Cause, Preempted, StopCause
 from gputui.model.design import Stopping
 from gputui.model.states import LOST, State
 
@@ -28,6 +28,8 @@ class Spec(NamedTuple):
     retries: int = 0
     remote: bool = False  # placed by a cluster, not by us
     stop_on_nan: bool = False
+    preemptible: bool = False
+    interactive: bool = False  # it has a terminal, or a user's pipes
 
 
 @dataclass(slots=True, eq=False)
@@ -105,6 +107,10 @@ class Job:
     eta_at: float | None = None
     stop_cause: StopCause | None = None  # while it is being stopped
     forced: bool = False  # with no grace
+    frozen_at: float | None = None
+    frozen_seconds: float = 0  # in this attempt, before `frozen_at`
+    quiet_since: float | None = None  # once it counts as stalled
+    code: int | None = None  # the stored record of what it was submitted with
     ending: State = LOST  # how it ended, once it has
 
     def __lt__(self, other: Job) -> bool:
@@ -125,8 +131,15 @@ class Job:
         """How long an attempt may take, on the safe side; infinite if nothing is known."""
         return min(self.spec.timeout or math.inf, self.family.longest or math.inf)
 
+    def seconds_frozen(self, now: float) -> float:
+        return self.frozen_seconds + (0 if self.frozen_at is None else now - self.frozen_at)
+
     def expected_end(self, now: float) -> float:
-        started = now if self.started_at is None else self.started_at
+        if isinstance(self.stop_cause, Preempted):
+            return now  # or a job could be let into the very room that is being made
+        if self.frozen_at is not None:
+            return math.inf
+        started = now if self.started_at is None else self.started_at + self.frozen_seconds
         deadline = max(now, started + (self.spec.timeout or math.inf))
         guess = self.eta_at or started + (self.family.longest or math.inf)
         # A job that has outlived the guess may run for any time, up to its timeout.

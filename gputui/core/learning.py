@@ -14,13 +14,13 @@ def with_margin(peak: int) -> int:
     return (int(peak * MARGIN) // STEP + 1) * STEP
 
 
-def learn(family: Family, outcome: Outcome) -> None:
+def learn(family: Family, outcome: Outcome, frozen_seconds: float) -> None:
     succeeded = outcome.state == SUCCEEDED
     # A job that failed may not have reached its peak, so it can only raise the figure.
     if outcome.peak_gpu_memory and (succeeded or family.peak is not None):
         family.peak = max(family.peak or 0, outcome.peak_gpu_memory)
     if succeeded and outcome.started_at is not None:
-        seconds = max(0.001, outcome.ended_at - outcome.started_at)
+        seconds = max(0.001, outcome.ended_at - outcome.started_at - frozen_seconds)
         family.finished += 1
         family.total_seconds += seconds
         family.longest = max(family.longest or 0, seconds)

@@ -45,7 +45,7 @@ class Planner:
             if job.family.full:
                 continue
             need = job.need
-            fitting = self.fitting(job, need)
+            fitting = self._pool.fitting(job, need)
             following: int | None = None
             if fitting is None:
                 headless = (need.gpus > 0) not in heads
@@ -90,23 +90,9 @@ class Planner:
                     candidates.append(group.entries[index])
         heads: Heads = {}
         for _, _, job in sorted(candidates):
-            if (job.need.gpus > 0) not in heads and self.fitting(job, job.need) is None:
+            if (job.need.gpus > 0) not in heads and self._pool.fitting(job, job.need) is None:
                 heads[job.need.gpus > 0] = job
         return self._reserve(heads, now)
-
-    def fitting(self, job: Job, need: Need) -> list[Gpu] | None:
-        """The GPUs with room for it now, or None if it cannot start even with nothing reserved."""
-        if need.counted and not self._pool.has_counted(need):
-            return None
-        if not need.gpus:
-            return []
-        memory = need.memory or -math.inf  # these two tests spare most GPUs the whole rule
-        gpus = [
-            gpu
-            for gpu in self._pool.eligible(job, need)
-            if gpu.open and memory <= gpu.free and gpu.fits(need)
-        ]
-        return gpus if len(gpus) >= need.gpus else None
 
     @staticmethod
     def around(
@@ -124,7 +110,7 @@ class Planner:
         """Which jobs behind one that does not fit might start or, while nothing has, reserve."""
         if headless and self._pool.could_hold(refused, group.floor):
             return lambda job: _smaller(job.need, refused.need)
-        fitting = self.fitting(refused, group.floor)
+        fitting = self._pool.fitting(refused, group.floor)
         if fitting is None:
             return None
         most = sorted(max(0, gpu.free) for gpu in fitting)[-refused.need.gpus] if fitting else 0
@@ -138,7 +124,7 @@ class Planner:
         deadlines = (reservation.deadline(refused.need) for reservation in missed)
         latest = max((deadline for deadline in deadlines if deadline < math.inf), default=None)
         room = group.floor != refused.need and (
-            _beside(missed, group.floor, self.fitting(refused, group.floor) or []) is not None
+            _beside(missed, group.floor, self._pool.fitting(refused, group.floor) or []) is not None
         )
         if latest is None and not room:
             return None

@@ -7,6 +7,7 @@ N is 1 for a whole GPU. It counts for its booking or its measured use, whichever
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -108,6 +109,7 @@ class Pool:
         self.totals = dict(totals)
         self.free = dict(totals)
         self.jobs: dict[int, Job] = {}
+        self.preemptible = 0  # of those jobs
 
     def set_totals(self, totals: Mapping[str, int]) -> None:
         for name in {*totals, *self.free}:
@@ -121,8 +123,16 @@ class Pool:
             for seen in observations
         }
 
+    def with_only(self, jobs: Iterable[Job]) -> Pool:
+        pool = Pool(self.totals)
+        pool.observe((gpu.seen for gpu in self.gpus.values()), self.trouble)
+        for job in jobs:
+            pool.book(job)
+        return pool
+
     def book(self, job: Job) -> None:
         self.jobs[job.id] = job
+        self.preemptible += job.spec.preemptible
         for name, amount in job.need.counted:
             self.free[name] = self.free.get(name, 0) - amount
         for gpu in self._gpus_of(job):
@@ -131,6 +141,7 @@ class Pool:
 
     def release(self, job: Job) -> None:
         del self.jobs[job.id]
+        self.preemptible -= job.spec.preemptible
         for name, amount in job.need.counted:
             self.free[name] += amount
         for gpu in self._gpus_of(job):
@@ -143,11 +154,18 @@ class Pool:
     def _gpus_of(self, job: Job) -> list[Gpu]:
         return [self.gpus[device] for device in job.devices if device in self.gpus]
 
-    def has_counted(self, need: Need) -> bool:
-        return _covers(self.free, need)
-
     def any_open(self) -> bool:
         return True in map(_is_open, self.gpus.values())
+
+    def fitting(self, job: Job, need: Need) -> list[Gpu] | None:
+        """The GPUs with room for it now, or None if it cannot start even with nothing reserved."""
+        if need.counted and not _covers(self.free, need):
+            return None
+        if not need.gpus:
+            return []
+        memory = need.memory or -math.inf  # these two tests spare most GPUs the whole rule
+        gpus = [gpu for gpu in self.eligible(job, need) if gpu.open and memory <= gpu.free and gpu.fits(need)]
+        return gpus if len(gpus) >= need.gpus else None
 
     def could_hold(self, job: Job, need: Need) -> bool:
         """Whether only our own running jobs stand in its way."""

@@ -19,6 +19,7 @@ from gputui.core.instructions import (
     Remember,
     Requeue,
     Stop,
+    Suspend,
     Update,
 )
 from gputui.core.jobs import Family, Gate, Job, Need, Outcome
@@ -26,6 +27,7 @@ from gputui.core.learning import auto_need, learn, more_room, with_margin
 from gputui.core.lifecycle import Event, Phase
 from gputui.core.planner import Planner
 from gputui.core.pool import Observation, Pool
+from gputui.core.preemption import preemptions
 from gputui.core.pruning import Curve, first_rung
 from gputui.core.ready import ReadyJobs
 from gputui.model.causes import (
@@ -35,11 +37,12 @@ from gputui.model.causes import (
     DependencyFailed,
     ForRequeue,
     NotFinite,
+    Preempted,
     Pruned,
     StopCause,
     TooManyFailures,
 )
-from gputui.model.states import CANCELLED, FAILED, FAILURES, SKIPPED, SUCCEEDED, TIMEOUT
+from gputui.model.states import CANCELLED, FAILED, FAILURES, LOST, SKIPPED, SUCCEEDED, TIMEOUT
 
 
 class QueueState:
@@ -138,6 +141,15 @@ class QueueState:
         job.spared |= isinstance(job.stop_cause, Pruned)
         self._stop(job, ForRequeue(), force=False)
 
+    def preempt(self, victims: list[Job], for_job: Job) -> None:
+        for victim in victims:
+            self._stop(victim, Preempted(for_job.id), force=False)
+
+    def set_frozen(self, job: Job, frozen: bool, now: float) -> None:
+        job.frozen_seconds, job.frozen_at = job.seconds_frozen(now), now if frozen else None
+        job.eta_at = job.quiet_since = None
+        self._instructions += [Update(job), Suspend(job)]
+
     def set_held(self, job: Job, held: bool, now: float) -> None:
         job.undergo(Event.HOLD if held else Event.RELEASE)
         job.family.held += 1 if held else -1
@@ -165,6 +177,7 @@ class QueueState:
 
     def _stop(self, job: Job, cause: StopCause, force: bool) -> None:
         job.stop_cause, job.forced = cause, job.forced or force
+        job.frozen_at = None  # the signal wakes it
         self._instructions += [Update(job), Stop(job)]
 
     def _recall(self, jobs: Iterable[Job], over_the_limit: bool = False) -> None:
@@ -245,7 +258,7 @@ class QueueState:
         self._instructions.append(Update(job))
 
     def ended(self, job: Job, outcome: Outcome) -> None:
-        self._learn(job.family, outcome)
+        self._learn(job.family, outcome, job.frozen_seconds)
         if job.family.referee:
             job.family.referee.note_end(job.id, outcome.state == SUCCEEDED, _was_dropped(outcome))
         again = self._prepare_another_attempt(job, outcome)
@@ -265,7 +278,10 @@ class QueueState:
         if isinstance(job.stop_cause, ForRequeue):
             job.turn, job.retried = self.next_turn(), 0
             return True
-        if job.stop_cause:
+        if isinstance(job.stop_cause, Preempted):
+            if outcome.cause == job.stop_cause or outcome.state == LOST:  # or it had ended by itself
+                return True
+        elif job.stop_cause:
             return False
         was_squeezed = job.spec.auto and job.need.slots != 1
         if outcome.state == FAILED and outcome.out_of_memory and was_squeezed:
@@ -283,6 +299,9 @@ class QueueState:
         for job, devices in self.planner.starts(now):
             job.devices, job.started_at = devices, now
             self._launch(job, Event.LAUNCH)
+        if self.pool.preemptible:
+            for job, victims in preemptions(self.ready, self.pool, now):
+                self.preempt(victims, job)
         while len(self.remote) < self.most_remote and (following := self.next_remote()):
             self._launch(following, Event.HAND_OVER)
 
@@ -314,6 +333,7 @@ class QueueState:
         job.family.placed -= 1
         job.devices, job.started_at, job.eta_at = (), None, None
         job.stop_cause, job.forced = None, False
+        job.frozen_at, job.frozen_seconds, job.quiet_since = None, 0, None
 
     def _wait(self, job: Job, now: float) -> None:
         """Put a waiting job where its gates say: among the ready ones, outside them, or to its end."""
@@ -368,9 +388,9 @@ class QueueState:
         waiting = (job for job in self.remote.values() if job.family is family and not job.stop_cause)
         self._recall(waiting, over_the_limit=True)
 
-    def _learn(self, family: Family, outcome: Outcome) -> None:
+    def _learn(self, family: Family, outcome: Outcome, frozen_seconds: float) -> None:
         peak, finished = family.peak, family.finished
-        learn(family, outcome)
+        learn(family, outcome, frozen_seconds)
         # A command that is over in a blink is not worth a row.
         took_a_while = family.finished != finished and (family.longest or 0) > 1
         if family.peak != peak or took_a_while:

@@ -9,6 +9,7 @@ from gputui.model.causes import (
     DependencyFailed,
     ForRequeue,
     NotFinite,
+    Preempted,
     Pruned,
     TimedOut,
     TooManyFailures,
@@ -35,6 +36,8 @@ def cause_in_words(cause: Cause) -> str | None:
             return None  # "cancelled" says it all
         case ForRequeue():
             return "stopped to be requeued"
+        case Preempted(by):
+            return f"made way for job {by}"
         case TimedOut(seconds):
             return f"timed out after {format_duration(seconds)}"
         case TooManyFailures(failures):

@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from gputui.logs.text import printable
 from gputui.model import states
-from gputui.model.causes import ForRequeue, NotFinite, Pruned
+from gputui.model.causes import ForRequeue, NotFinite, Preempted, Pruned
 from gputui.model.options import SLURM, Command
 from gputui.model.records import AttemptRecord, Counts, Dependency, JobRecord
 from gputui.model.units import (
@@ -22,8 +22,10 @@ from gputui.model.units import (
 )
 from gputui.shell.syntax import is_assignment
 
+_FROZEN = "frozen; its memory stays taken"
 _STOPPING = {
     ForRequeue.kind: "stopping, to be requeued",
+    Preempted.kind: "stopping, to make way for another job",
     Pruned.kind: "stopping, since it was pruned",
     NotFinite.kind: "stopping, since it has diverged",
 }
@@ -75,7 +77,7 @@ def asked_gpus(job: JobRecord) -> str:
 
 def note(job: JobRecord, with_slurm_id: bool = True) -> str:
     """Why it waits or failed, and whatever else deserves a look. A row cuts off the end."""
-    parts = []
+    parts = [_FROZEN] if job.frozen else []
     if with_slurm_id and job.slurm_id and job.state in states.ACTIVE:
         parts.append(f"Slurm {job.slurm_id}")
     again = (
@@ -139,6 +141,7 @@ def _asked(job: JobRecord) -> str:
         parts.append(f"timeout {format_duration(options['timeout'])}")
     if options.get("retries"):
         parts.append(f"retries {options['retries']}")
+    parts += [word for word in ("preemptible", "snapshot", "tty") if options.get(word)]
     return ", ".join(parts)
 
 
@@ -197,7 +200,12 @@ def details(
 ) -> list[tuple[str, str]]:
     """Headings and their texts; a heading is empty where the last one goes on."""
     reason = None if job.reason == job.state else job.reason
-    rows = [("name", job.name), ("state", ending(job)), ("reason", reason), ("warning", job.warning)]
+    rows = [
+        ("name", job.name),
+        ("state", ending(job) + f", {_FROZEN}" * job.frozen),
+        ("reason", reason),
+        ("warning", job.warning),
+    ]
     rows += [*_as_submitted(job), *_as_run(job, dependencies)]
     if job.attempt > 1:
         rows += [("" if index else "attempts", _attempt(attempt)) for index, attempt in enumerate(attempts)]

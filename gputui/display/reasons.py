@@ -6,6 +6,7 @@ from gputui.core.jobs import Family, Job, Need
 from gputui.core.pool import Gpu
 from gputui.core.queue_state import QueueState
 from gputui.core.reservation import Reservation
+from gputui.model.causes import Preempted
 from gputui.model.states import HELD
 from gputui.model.units import format_amount, format_duration, format_size, format_sizes_apart, plural
 
@@ -33,6 +34,10 @@ class Explainer:
             return f"its sweep runs at most {job.family.max_parallel} at once"
         if job.spec.remote:
             return f"{plural(len(self._queue.remote), 'job')} in Slurm already (slurm.max_submitted)"
+        if leaving := [
+            other.id for other in self._pool.jobs.values() if other.stop_cause == Preempted(job.id)
+        ]:
+            return f"waiting for job {', '.join(map(str, leaving))} to make way"
         key = (job.need, job.family if job.family.budgets else None)
         if key not in self._known:
             self._known[key] = self._gpu_shortage(job) or self._counted_shortage(job.need)
@@ -74,7 +79,7 @@ class Explainer:
         return "; ".join([_lack_of_room(need, eligible, fitting), *([_some(outside)] if outside else [])])
 
     def _behind_reservation(self, job: Job) -> str:
-        fitting = self._queue.planner.fitting(job, job.need) or []
+        fitting = self._pool.fitting(job, job.need) or []
         for reservation in self._reservations:
             if self._queue.planner.around([reservation], job, fitting, self._now) is None:
                 ids = [gpu.id for gpu in self._pool.gpus.values() if gpu.id in reservation.gpus]

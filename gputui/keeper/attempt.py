@@ -11,11 +11,13 @@ from gputui.keeper.reading import Reading
 from gputui.keeper.spawn import CannotStart, NoSpace, RanBefore, spawn
 from gputui.metrics.paths import points_path
 from gputui.system.disk import disk_usage
+from gputui.system.freezing import freeze, thaw
 from gputui.system.processes import Process, Stopper, all_processes, descendants, look_up, send_signals
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gputui.keeper.aftermath import Aftermath
+    from gputui.keeper.console import Console
     from gputui.keeper.messages import About, Order, Record, Result, Stopped
     from gputui.model.records import Report
 
@@ -37,6 +39,7 @@ class Attempt:
         }
         self.report: Report | None = None
         self.over = False
+        self.first_signal: int = _signal.SIGTERM  # when it is stopped
         self.has_company = False  # a scheduler that the job started is now our child
         self._journal = journal_fd
         self._result: Result = {"started_at": time.time(), "cpu_time": 0.0, "max_rss": 0}
@@ -48,14 +51,16 @@ class Attempt:
         self._orphan_status: int | None = None  # of the first orphan that failed by itself
         self._aftermath: Aftermath | None = None
         self._stopper: Stopper | None = None
+        self._frozen_at: float | None = None
         self._pid = 0
         self._copiers: list[int] = []  # our own children, which write its logs
+        self._console: Console | None = None
         self._start(environment)
 
     def _start(self, environment: dict[str, str]) -> None:
         try:
             journal.write(self._journal, self.record)  # the claim: from here on it is never run again
-            self._pid, denied = spawn(self.order, environment, self._copiers)
+            self._pid, denied, self._console = spawn(self.order, environment, self._copiers)
             self._reading = Reading(self.order, environment, self._pid, self._result["started_at"])
         except RanBefore:
             self._result["ran_before"] = True
@@ -78,22 +83,37 @@ class Attempt:
         """However it ends from now on, it may only have saved and left. It gets no signal of ours."""
         if sender in (self._pid, *(process.pid for process in self._processes())):
             return  # as in `kill $PPID`
+        self.set_frozen(False)
         if self._exited_at is None or self._seek_work():
             self._result["interrupted"] = True
 
     def stop(self, why: Stopped, force: bool = False, already_signalled: bool = False) -> None:
+        self.set_frozen(False)
         all_gone = self._reap()
         if self._exited_at is None or (not all_gone and self._seek_work()):
             self._result.setdefault("stopped", why)
         now = time.monotonic()
         if self._stopper is None:
-            self._stopper = Stopper(self.order["grace"], now)
+            self._stopper = Stopper(self.order["grace"], now, self.first_signal)
             if already_signalled:
                 self._stopper.count_as_warned(self._processes())
         if force:
             self._stopper.end_grace(now)
 
+    def set_frozen(self, frozen: bool) -> None:
+        """Its clocks stand still meanwhile."""
+        if frozen and self._frozen_at is None and self._stopper is None:
+            self._frozen_at = time.monotonic()
+            freeze(self._processes)
+        elif not frozen and self._frozen_at is not None:
+            seconds, self._frozen_at = time.monotonic() - self._frozen_at, None
+            self._began += seconds
+            self._deadline += seconds
+            thaw(self._processes)
+
     def seconds_to_wait(self) -> float:
+        if self._frozen_at is not None:
+            return NEVER
         if self._stopper:
             return self._stopper.pause(time.monotonic())
         if self._exited_at is not None and not self._work:
@@ -106,6 +126,8 @@ class Attempt:
             return False
         if self._reap():
             self._finish()
+            return False
+        if self._frozen_at is not None:
             return False
         now = time.monotonic()
         if now >= self._deadline and self._stopper is None:
@@ -141,8 +163,9 @@ class Attempt:
 
     def _processes(self) -> list[Process]:
         """The job's own."""
-        left, self.has_company = descendants([os.getpid()], all_processes())
-        return [process for process in left if process.pid not in self._copiers]
+        others = [process for process in all_processes() if process.pid not in self._copiers]
+        left, self.has_company = descendants([os.getpid()], others)
+        return left
 
     def _examined(self) -> Aftermath:
         if self._aftermath is None:
@@ -163,15 +186,21 @@ class Attempt:
 
     def _clear_up(self, now: float) -> None:
         left = self._processes()
+        if self._console and self._stopper and len(left) == 1:
+            self._console.hang_up_on_shell(left[0])
         if self._exited_at is not None:
+            if self._console and not left:
+                self._console.tell_of_end()
             if self.has_company and not left:
                 self._finish()
                 return
             linger = LINGER_AT_SHUTDOWN if "interrupted" in self._result else min(LINGER, self.order["grace"])
             lingered = now >= self._exited_at + linger
-            if lingered and not left and self._copiers:  # a process that is not ours holds their pipe
-                for copier in filter(None, map(look_up, self._copiers)):
-                    send_signals(copier, _signal.SIGKILL)
+            if lingered and not left and self._copiers:
+                # A process that is not ours holds their pipe. A console only waits for a slow reader.
+                if self._stopper or not self._console:
+                    for copier in filter(None, map(look_up, self._copiers)):
+                        send_signals(copier, _signal.SIGKILL)
             elif self._stopper is None and lingered and not self._seek_work():
                 self._result["left_behind"] = len(left)
                 self.stop("left behind")
@@ -179,6 +208,8 @@ class Attempt:
             self._stopper.press(left, now)
 
     def _finish(self, never_ran: Result | None = None) -> None:
+        if self._console:
+            self._console.tell_of_end()
         self._result.update(never_ran or {})
         self._result["ended_at"] = time.time()
         files = [self.order["folder"], *self.order["logs"]]

@@ -1,6 +1,7 @@
 """A keeper on this machine: takes orders from the scheduler, and carries on without it.
 
-From the scheduler: ("run", order, environment or None for the last one) and ("stop", job, attempt, force).
+From the scheduler: ("run", order, environment or None for the last one),
+("stop", job, attempt, force, first signal) and ("freeze", job, attempt, frozen).
 To it: ("report", record, report) and ("ended", record, report, can be reused).
 Keepers outlive upgrades, so these may gain fields but never lose them.
 """
@@ -72,8 +73,12 @@ class Keeper:
             if self._signals.terminator() is not None:
                 os._exit(0)  # with no claim in the journal, the order goes to another keeper
             self._start(*arguments[:2])
-        elif verb == "stop" and attempt and arguments[:2] == (attempt.order["job"], attempt.order["attempt"]):
-            attempt.stop("cancelled", force=arguments[2])
+        elif attempt and arguments[:2] == (attempt.order["job"], attempt.order["attempt"]):
+            if verb == "stop":
+                attempt.first_signal = arguments[3] if arguments[3:] else attempt.first_signal
+                attempt.stop("cancelled", force=arguments[2])
+            elif verb == "freeze":
+                attempt.set_frozen(arguments[2])
 
     def _start(self, order: Order, environment: dict[str, str] | None) -> None:
         if environment is not None:

@@ -17,6 +17,14 @@ HiddenFailure = tuple[
 ]  # with status and cause
 
 
+class Wiring(TypedDict):
+    """Of an interactive job."""
+
+    terminals: list[bool]  # for each standard stream: a terminal, or else a pipe
+    size: list[int]  # rows and columns
+    caller: str | None  # the socket of the `gputui exec` that waits for it
+
+
 class _FirstOrder(TypedDict):
     job: int
     attempt: int
@@ -38,6 +46,7 @@ class Order(_FirstOrder, total=False):
     metrics_from: list[str]  # globs
     command: Command
     wants_port: bool
+    wiring: Wiring
     allowance: Allowance | None  # the submitter's, where it is not the keeper's too
     environment: dict[str, str]  # on Slurm, with the next
     given_to_sbatch: dict[str, str]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
 import errno
+import fcntl
 import os
 
 from gputui.keeper.copier import reopens_its_output, start_copier
@@ -14,6 +15,7 @@ from gputui.system.processes import BASH
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from gputui.keeper.console import Console
     from gputui.keeper.messages import Order
     from gputui.model.requests import Allowance
 
@@ -34,17 +36,20 @@ class RanBefore(Exception):
     """This attempt has a log, although the database thinks that it is yet to run."""
 
 
-def spawn(order: Order, environment: dict[str, str], copiers: list[int]) -> tuple[int, str]:
-    """Its pid, and what it was denied of its allowance. Any helpers' pids are added to `copiers`."""
+def spawn(order: Order, environment: dict[str, str], copiers: list[int]) -> tuple[int, str, Console | None]:
+    """Its pid, what it was denied of its allowance, and its console. Helpers' pids are added to `copiers`."""
     logs: list[int] = []
     try:
         _prepare_files(order, logs)
+        if "wiring" in order:
+            return _spawn_interactive(order, environment, logs, copiers)
         if reopens_its_output(order["argvs"][0], order["cwd"]):
             try:
                 copiers.extend(map(start_copier, logs))
             except OSError:
                 pass  # it is then warned of, if it does empty its log
-        return _spawn(order, environment, logs)
+        setting = _Setting(environment, {1: logs[0], 2: logs[-1]}, order.get("allowance"))
+        return (*_spawn(order, setting), None)
     except CannotStart as error:
         try:
             os.write(logs[-1], os.fsencode(f"gputui: {error}\n"))
@@ -58,6 +63,27 @@ def spawn(order: Order, environment: dict[str, str], copiers: list[int]) -> tupl
     finally:
         for log in logs:
             os.close(log)
+
+
+def _spawn_interactive(
+    order: Order, environment: dict[str, str], logs: list[int], copiers: list[int]
+) -> tuple[int, str, Console]:
+    from gputui.keeper.console import Console
+
+    try:
+        console = Console(order)
+    except OSError as error:
+        raise CannotStart(f"cannot open a terminal for it: {error.strerror}") from None
+    try:
+        streams = dict(enumerate(console.streams))
+        pid, denied = _spawn(order, _Setting(environment, streams, order.get("allowance"), console.terminal))
+        try:
+            copiers.append(console.start_switchboard(pid, logs))
+        except OSError:
+            os.killpg(pid, _signal.SIGKILL)  # nobody could see or reach it
+        return pid, denied, console
+    finally:
+        console.close()
 
 
 def _prepare_files(order: Order, logs: list[int]) -> None:
@@ -80,14 +106,13 @@ def _prepare_files(order: Order, logs: list[int]) -> None:
         ) from None
 
 
-def _spawn(order: Order, environment: dict[str, str], logs: list[int]) -> tuple[int, str]:
+def _spawn(order: Order, setting: _Setting) -> tuple[int, str]:
     try:
         os.chdir(order["cwd"])
     except OSError as error:
         raise CannotStart(f"cannot enter {order['cwd']}: {error.strerror}") from None
-    os.putenv("PATH", environment.get("PATH", os.defpath))  # posix_spawnp searches ours, not the job's
+    os.putenv("PATH", setting.environment.get("PATH", os.defpath))  # posix_spawnp searches ours
     os.umask(order["umask"])
-    setting = _Setting(environment, (logs[0], logs[-1]), order.get("allowance"))
     try:
         for argv in order["argvs"]:
             try:
@@ -106,11 +131,16 @@ def _spawn(order: Order, environment: dict[str, str], logs: list[int]) -> tuple[
 
 class _Setting:
     def __init__(
-        self, environment: dict[str, str], streams: tuple[int, int], allowance: Allowance | None
+        self,
+        environment: dict[str, str],
+        streams: dict[int, int],
+        allowance: Allowance | None,
+        terminal: int | None = None,
     ) -> None:
         self.environment = environment
         self.streams = streams
         self.allowance = allowance  # None to keep the keeper's own
+        self.terminal = terminal  # to control its session
 
 
 def _start_program(argv: list[str], setting: _Setting) -> tuple[int, str]:
@@ -124,9 +154,9 @@ def _start_program(argv: list[str], setting: _Setting) -> tuple[int, str]:
 
 
 def _start_session(argv: list[str], setting: _Setting) -> tuple[int, str]:
-    if setting.allowance:
+    if setting.allowance or setting.terminal is not None:
         return _fork_session(argv, setting)
-    actions = [(os.POSIX_SPAWN_DUP2, setting.streams[0], 1), (os.POSIX_SPAWN_DUP2, setting.streams[1], 2)]
+    actions = [(os.POSIX_SPAWN_DUP2, fd, stream) for stream, fd in setting.streams.items()]
     try:
         pid = os.posix_spawnp(
             argv[0],
@@ -167,8 +197,12 @@ def _fork_session(argv: list[str], setting: _Setting) -> tuple[int, str]:
 def _become_job(program: str, argv: list[str], setting: _Setting, ignored: list[int], telling: int) -> None:
     try:
         os.setsid()
-        os.dup2(setting.streams[0], 1)
-        os.dup2(setting.streams[1], 2)
+        if setting.terminal is not None:
+            from termios import TIOCSCTTY
+
+            fcntl.ioctl(setting.terminal, TIOCSCTTY, 0)
+        for stream, fd in setting.streams.items():
+            os.dup2(fd, stream)
         for number in ignored:
             _signal.signal(number, _signal.SIG_DFL)
         _signal.pthread_sigmask(_signal.SIG_SETMASK, ())

@@ -69,6 +69,21 @@ FRONT = Action(
     summary="move waiting jobs to the front of the queue",
     done="moved to the front:", rule="only waiting jobs can be moved to the front",
 )  # fmt: skip
+RUN_NOW = Action(
+    "run_now", key=("!", "Run now, stopping other jobs", ""),
+    summary="stop other jobs, so that a queued one can start",
+    done="made way for", rule="only a queued job can be run now",
+)  # fmt: skip
+FREEZE = Action(
+    "freeze", verb="freeze", method="freeze", key=("F", "Freeze or thaw", ""),
+    summary="suspend running jobs, which keep their GPUs and memory", examples="gputui freeze 7",
+    done="froze", rule="only jobs that run on this machine, and are not being stopped, can be frozen",
+)  # fmt: skip
+THAW = Action(
+    "thaw", verb="thaw", method="thaw",
+    summary="let frozen jobs carry on", examples="gputui thaw --all",
+    done="thawed", rule="only frozen jobs can be thawed", already=(states.RUNNING,),
+)  # fmt: skip
 EDIT = Action(
     "edit", verb="edit", key=("e", "Edit a waiting job", "edit"),
     summary="change the options of waiting jobs", examples="gputui edit --gpu-memory 12G --sweep train",

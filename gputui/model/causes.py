@@ -7,7 +7,8 @@ from typing import ClassVar, Literal
 
 from gputui.model.states import State
 
-CauseKind = Literal["user", "requeue", "timeout", "dependency", "max_failures", "pruned", "nan"]  # as stored
+# As stored.
+CauseKind = Literal["user", "requeue", "preempted", "timeout", "dependency", "max_failures", "pruned", "nan"]
 DROPPED: tuple[CauseKind, ...] = ("pruned", "nan")  # not worth finishing, which is no failure
 
 
@@ -19,6 +20,12 @@ class ByUser:
 @dataclass(frozen=True)
 class ForRequeue:
     kind: ClassVar[CauseKind] = "requeue"
+
+
+@dataclass(frozen=True)
+class Preempted:
+    kind: ClassVar[CauseKind] = "preempted"
+    by: int  # the job that it makes way for
 
 
 @dataclass(frozen=True)
@@ -67,5 +74,5 @@ class AfterDropped:
     job: int
 
 
-StopCause = ByUser | ForRequeue | Pruned | NotFinite  # for which a running job is signalled
+StopCause = ByUser | ForRequeue | Preempted | Pruned | NotFinite  # for which a running job is signalled
 Cause = StopCause | TimedOut | DependencyFailed | TooManyFailures | AfterDropped

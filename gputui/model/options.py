@@ -19,6 +19,13 @@ if TYPE_CHECKING:
 
     Pick = Literal["last", "best"]
 
+    class Caller(TypedDict):
+        """The `gputui exec` that waits for a job."""
+
+        socket: str
+        terminals: list[bool]  # which of its three standard streams are one
+        size: list[int]  # rows and columns
+
     class Options(TypedDict, total=False):
         """Parsed. Sizes are MiB and durations are seconds."""
 
@@ -36,6 +43,10 @@ if TYPE_CHECKING:
         resource: dict[str, int]
         timeout: float
         retries: int
+        preemptible: bool
+        preempt_signal: str  # such as SIGUSR1
+        snapshot: bool
+        tty: bool
         after: list[str]
         after_any: list[str]
         device_env: str
@@ -59,6 +70,7 @@ if TYPE_CHECKING:
         account: str
         sbatch_args: list[str]
         # Users do not write these.
+        caller: Caller
         script: (
             str  # the text that a `[shell, path, ...]` command runs, in place of the file as it is by then
         )
@@ -260,6 +272,18 @@ def _globs(value: object) -> list[str]:
     return globs
 
 
+def _signal_name(value: object) -> str:
+    from signal import Signals
+
+    word = _word(getattr(value, "name", value)).upper()
+    for signal in Signals:
+        if word in (signal.name, signal.name.removeprefix("SIG"), str(signal.value)):
+            if signal.name in ("SIGSTOP", "SIGCONT", "SIGTSTP"):
+                raise InputError(f"{signal.name} does not tell a program to end")
+            return signal.name
+    raise InputError(f"{value!r} is not a signal; write a name such as USR1")
+
+
 def _at_least(least: int) -> Callable[[object], int]:
     return lambda value: parse_integer(value, least)
 
@@ -296,9 +320,12 @@ _TABLE = (
     Option("resource", parse_counts, "K=N", "a resource named in the settings", repeats=True),
     Option("timeout", lambda value: _positive(parse_duration(value)), "D", "stop it after this long"),
     Option("retries", _at_least(0), "N", "run it again after a failure or timeout, up to N times"),
+    Option("preemptible", parse_boolean, "", "a job of higher priority may stop it; it is queued again"),
+    Option("preempt_signal", _signal_name, "SIG", "what tells it to make way (default TERM)"),
     Option("after", _references, "JOBS", "start after these succeed", repeats=True),
     Option("after_any", _references, "JOBS", "start after these end", repeats=True),
     Option("device_env", _variable, "NAME|none", "the variable that selects devices"),
+    Option("tty", parse_boolean, "", "give it a terminal, which `gputui attach` connects to"),
     Option("split_stderr", parse_boolean, "", "keep stderr in a log of its own"),
     Option("matrix", _matrix, "K=a,b,c", "one job for each value, filled in at {K}", repeats=True),
     Option("range", _matrix, "K=LOW:HIGH[:log|:int]", "a parameter that is drawn; needs --count", True),
@@ -354,6 +381,11 @@ def without(options: Options, keys: Container[str]) -> Options:
 def parameter_names(options: Options) -> list[str]:
     """A job with any stands for a sweep."""
     return [*options.get("matrix", ()), *options.get("range", ())]
+
+
+def is_interactive(options: Options) -> bool:
+    """It has a terminal, or a user's pipes."""
+    return options.get("tty", False) or "caller" in options
 
 
 def override_directives(options: Options, given: Collection[str]) -> None:

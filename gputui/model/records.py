@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypedDict
 
 from gputui.model.causes import DROPPED, CauseKind
-from gputui.model.options import Command, Options
+from gputui.model.options import Command, Options, is_interactive
 from gputui.model.states import QUEUED, RUNNING, State
+from gputui.model.units import format_duration
 
 Counts = dict[State, int]
 
@@ -25,9 +26,18 @@ def doubts_in_words(doubts: Doubts) -> list[str]:
     return [f"{names} may be stale, since not all that followed was read"] * bool(stale) + doubts["troubles"]
 
 
+def stall_in_words(seconds: float) -> str:
+    return f"stalled: no output, metric or GPU use for {format_duration(seconds)}"
+
+
 # Progress from 0 to 1, seconds left, {name: latest} as JSON, and doubts.
 # In the place of those, a keeper of the first release sends its curves: {name: [[x, y], ...]} as JSON.
 Report = tuple[float | None, float | None, str | None, Doubts | str | None]
+
+
+def is_overdue(eta_at: float | None, now: float) -> bool:
+    """The job has outlasted its estimate, and has given no new one. Reports take a moment to arrive."""
+    return eta_at is not None and now > eta_at + 2
 
 
 @dataclass(slots=True, kw_only=True)
@@ -81,6 +91,8 @@ class JobRecord(AttemptRecord):
     booked_gpu_memory: int | None = None
     stop_cause: CauseKind | None = None
     ran_out_of_memory: bool = False  # in an earlier attempt, so it now books more
+    frozen: bool = False
+    quiet_since: float | None = None  # once it counts as stalled
 
     @property
     def gpus(self) -> int:
@@ -95,6 +107,10 @@ class JobRecord(AttemptRecord):
         return self.options["backend"]
 
     @property
+    def is_interactive(self) -> bool:
+        return is_interactive(self.options)
+
+    @property
     def is_stopping(self) -> bool:
         return self.stop_cause is not None and self.ended_at is None
 
@@ -104,7 +120,12 @@ class JobRecord(AttemptRecord):
         return self.stop_cause in DROPPED and self.ended_at is not None
 
     def seconds_left(self, now: float) -> float | None:
-        return max(0, self.eta_at - now) if self.eta_at and self.state == RUNNING else None
+        is_moving = self.state == RUNNING and not self.frozen and self.quiet_since is None
+        return (
+            max(0, self.eta_at - now)
+            if self.eta_at and is_moving and not is_overdue(self.eta_at, now)
+            else None
+        )
 
 
 class Dependency(NamedTuple):

@@ -22,6 +22,7 @@ class Selection(TypedDict, total=False):
     states: list[State]
     sweep: str
     ended_before: float
+    active_since: float  # it had not ended by then
     not_dropped: bool  # neither pruned nor stopped for a NaN
     awaitable: bool  # active, or lost with living processes that are being stopped
 
@@ -41,6 +42,7 @@ class Arguments(TypedDict, total=False):
     value: int  # priority
     relative: bool
     edit: Edit
+    victims: list[int]  # run_now: the jobs that the user agreed to stop
 
 
 class Remarks(TypedDict, total=False):
@@ -78,6 +80,13 @@ class Submitted(TypedDict):
     resolved: list[Options]  # in a dry run, each group's options as they would be stored
 
 
+class Ending(TypedDict):
+    state: State
+    exit_code: int | None
+    signal: int | None
+    reason: str | None
+
+
 class Questions(Protocol):
     """These change nothing."""
 
@@ -88,6 +97,12 @@ class Questions(Protocol):
 
     def explain(self, *, ids: list[int]) -> dict[int, str]:
         """Why each of them waits, for those that do."""
+
+    def ending(self, *, job: int) -> Ending | None:
+        """For a client that has no time to open the database. None if there is no such job."""
+
+    def victims(self, *, job: int) -> list[int]:
+        """The running jobs that would have to stop for this one to start now."""
 
     def overview(self, *, fresh: bool) -> Overview: ...
 

@@ -54,6 +54,8 @@ class BackendHost:
 
     def note(self, job: Job, **columns: Unpack[Columns]) -> None:
         self._writer.set(job.id, **columns)
+        if "warning" in columns:
+            self._recorder.warn(job.id, columns["warning"])
 
     def after_commit(self, action: Callback) -> None:
         self._recorder.after_commit(action)

@@ -14,7 +14,7 @@ from gputui.core.queue_state import QueueState
 from gputui.model.errors import QueueError
 from gputui.scheduler.backend_host import BackendHost
 from gputui.scheduler.drawing import Drawing
-from gputui.scheduler.hooks import Hooks, job_variables
+from gputui.scheduler.hooks import Hooks, hooks_for
 from gputui.scheduler.judging import Judging
 from gputui.scheduler.live_settings import LiveSettings
 from gputui.scheduler.monitor import Monitor
@@ -22,8 +22,7 @@ from gputui.scheduler.recorder import Recorder
 from gputui.scheduler.reports import Reports
 from gputui.store.database import Database
 from gputui.store.files import DatabaseFiles
-from gputui.store.loading import Handle, Loader
-from gputui.store.records import read_records
+from gputui.store.loading import Handle, Loader, read_measured
 from gputui.store.restoring import restore
 from gputui.store.summary import read_meta
 from gputui.store.writer import Writer
@@ -55,6 +54,7 @@ class Engine:
             self.writer,
             lambda: self.local.roots.copy(),
             lambda: loop.post(self._take_reading),
+            self.recorder.warn,
         )
         self.reports = Reports(self.writer, loop, self.recorder, self.monitor)
         self.host = BackendHost(
@@ -74,8 +74,8 @@ class Engine:
         jobs, handles = self.loader.jobs(self.queue, self.settings.current.jobs_per_gpu, None)
         self.queue.add(jobs, time.time())
         self.recorder.record()
-        for record in read_records(self.database, list(handles)):
-            self.monitor.resume(record.id, record.peak_gpu_memory, record.peak_ram)
+        for measured in read_measured(self.database, list(handles)):
+            self.monitor.resume(*measured)
         placed = [(job, handles[job.id]) for job in jobs if job.placed]
         self.recorder.solitude.adopt([job for job, _ in placed])
         self.local.adopt([(job, handle) for job, handle in placed if not job.spec.remote])
@@ -161,7 +161,7 @@ class Engine:
                 self._dispatch(now)
             if not self.recorder.commit_and_act():
                 return
-            if self.recorder.finished:
+            if self.recorder.finished or self.recorder.warned:
                 self._call_hooks()
             if not self.recorder.has_more:
                 self.monitor.set_pace(self.reports.watched, now)
@@ -192,11 +192,11 @@ class Engine:
 
     def _call_hooks(self) -> None:
         finished, self.recorder.finished = self.recorder.finished, []
+        warned, self.recorder.warned = self.recorder.warned, []
         settings = self.settings.current
-        if settings.on_end:
-            for job in read_records(self.database, finished):
-                self._hooks.run(settings.on_end, job_variables(job))
-        if settings.on_idle and not self._has_placed() and not len(self.queue.ready):
+        for command, variables in hooks_for(settings, self.database, finished, warned):
+            self._hooks.run(command, variables)
+        if settings.on_idle and finished and not self._has_placed() and not len(self.queue.ready):
             self._hooks.run(settings.on_idle, {})
 
     def _has_placed(self) -> bool:

@@ -1,4 +1,4 @@
-"""The on_end and on_idle commands. They get job data in their environment, and nothing waits for them."""
+"""The commands that the settings name for events. They get data in their environment, and are not awaited."""
 
 from __future__ import annotations
 
@@ -7,8 +7,13 @@ import shlex
 import subprocess
 import time
 from collections import deque
+from collections.abc import Iterator, Mapping
 
 from gputui.model.records import JobRecord
+from gputui.settings import Settings
+from gputui.store.database import Database
+from gputui.store.digest import best_of, read_ended_sweeps
+from gputui.store.records import read_records
 from gputui.system.home import Home, open_private
 from gputui.system.loop import Loop
 from gputui.system.processes import BASH
@@ -18,7 +23,30 @@ SLOW_AFTER = 2.0  # then it no longer holds up the next
 MOST_RUNNING = 64
 
 
-def job_variables(job: JobRecord) -> dict[str, str]:
+def hooks_for(
+    settings: Settings, database: Database, finished: list[int], warned: list[tuple[int, str]]
+) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each command to run, with its variables."""
+    if settings.on_warning:
+        for job_id, warning in warned:
+            for job in read_records(database, [job_id]):
+                yield settings.on_warning, _job_variables(job) | _variables({"JOB_WARNING": warning})
+    if settings.on_end:
+        for job in read_records(database, finished):
+            yield settings.on_end, _job_variables(job)
+    if settings.on_sweep_end:
+        for sweep in read_ended_sweeps(database, finished):
+            best = best_of(database, sweep)
+            values = {
+                "SWEEP": sweep.name,
+                "SWEEP_BEST": best["best"],
+                "SWEEP_SCORE": best["score"],
+                "SWEEP_METRIC": best["metric"],
+            }
+            yield settings.on_sweep_end, _variables(values)
+
+
+def _job_variables(job: JobRecord) -> dict[str, str]:
     command = job.command
     values = {
         "JOB_ID": job.id,
@@ -36,6 +64,10 @@ def job_variables(job: JobRecord) -> dict[str, str]:
         "ATTEMPT": job.attempt,
         "GPUS": ",".join(job.devices),
     }
+    return _variables(values)
+
+
+def _variables(values: Mapping[str, object]) -> dict[str, str]:
     return {
         f"GPUTUI_{key}": "" if value is None else str(value).replace("\0", "")
         for key, value in values.items()

@@ -16,6 +16,7 @@ from gputui.devices.sampler import Roots, Sampler, open_source
 from gputui.model.errors import InputError
 from gputui.model.overview import Readings
 from gputui.model.units import format_size
+from gputui.scheduler.stalls import Stalls
 from gputui.settings import Settings
 from gputui.store.summary import read_meta
 from gputui.store.writer import Writer
@@ -37,9 +38,11 @@ class Monitor:
         writer: Writer,
         roots: Callable[[], Roots],
         wake: Callable[[], None],
+        warn: Callable[[int, str], None],
     ) -> None:
         self._home, self._queue, self._writer = home, queue, writer
-        self._roots, self._wake = roots, wake
+        self._roots, self._wake, self._warn = roots, wake, warn
+        self._stalls = Stalls(home.folder, writer, warn)
         self._settings = Settings()
         self._sampler: Sampler | None = None
         self._arrived = threading.Event()
@@ -72,8 +75,10 @@ class Monitor:
         if self._sampler:
             self._sampler.stop()
 
-    def resume(self, job_id: int, gpu_memory: int | None, ram: int | None) -> None:
-        """The peaks that an earlier scheduler saw."""
+    def resume(self, job_id: int, gpu_memory: int | None, ram: int | None, warning: str | None) -> None:
+        """What an earlier scheduler saw."""
+        if warning:
+            self._warnings[job_id] = warning
         self._peaks[job_id] = [gpu_memory or 0, ram or 0]
 
     def set_pace(self, watched: bool, now: float) -> None:
@@ -143,6 +148,7 @@ class Monitor:
         for job in running.values():
             if reading.attempts.get(job.id) == job.attempt:
                 self._measure(job, max((gpu.used.get(job.id, 0) for gpu in usable), default=0))
+        self._stalls.review(list(running.values()), reading, self._settings.stall_after, time.time())
         if not self._accountant.pids_match and running.keys() - self._saved_for and not reading.simulated:
             # Where pids say nothing, the next scheduler needs to know what was there before our jobs.
             self._saved_for = set(running)
@@ -156,6 +162,8 @@ class Monitor:
             self._peaks[job.id] = peaks
             self.unsaved.add(job.id)
             if warning:
+                if job.id not in self._warnings:  # later ones differ only in their figures
+                    self._warn(job.id, warning)
                 self._warnings[job.id] = warning
 
     def _warning(self, job: Job, peak: int) -> str | None:

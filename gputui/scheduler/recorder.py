@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from gputui.backends.protocol import Backend
-from gputui.core.instructions import Draw, Finish, Launch, Recall, Remember, Requeue, Stop, Update
+from gputui.core.instructions import Draw, Finish, Launch, Recall, Remember, Requeue, Stop, Suspend, Update
 from gputui.core.jobs import Job, Outcome
 from gputui.core.lifecycle import Phase
 from gputui.core.queue_state import QueueState
@@ -41,6 +41,7 @@ class Recorder:
         self.jobs_version = 0  # grows when jobs come, go, or change places
         self.news: list[tuple[int, bool]] = []  # jobs that have started (True) or ended (False)
         self.finished: list[int] = []  # for the hooks
+        self.warned: list[tuple[int, str]] = []  # likewise
         self._actions: list[Callback] = []
         self._stops: list[Job] = []
 
@@ -50,6 +51,9 @@ class Recorder:
 
     def changed(self) -> None:
         self.version += 1
+
+    def warn(self, job_id: int, warning: str) -> None:
+        self.warned.append((job_id, warning))
 
     def after_commit(self, action: Callback) -> None:
         self._actions.append(action)
@@ -78,6 +82,8 @@ class Recorder:
                 case Stop(job):
                     self._stops.append(job)
                     self._actions.append(partial(self._backend_of(job).stop, job))
+                case Suspend(job):
+                    self._actions.append(partial(self._backend_of(job).suspend, job))
                 case Recall(job, over_the_limit):
                     events.append(partial(self.take_back, job, over_the_limit))
                 case Remember(family):

@@ -13,12 +13,22 @@ from gputui.model.errors import QueueError
 from gputui.model.options import SLURM
 from gputui.model.overview import NO_CLUSTER, Hosting, Overview, Status
 from gputui.model.plan import Plan
-from gputui.model.requests import Arguments, Commands, Questions, Selection, Steered, Submitted, Submitter
+from gputui.model.requests import (
+    Arguments,
+    Commands,
+    Ending,
+    Questions,
+    Selection,
+    Steered,
+    Submitted,
+    Submitter,
+)
 from gputui.model.states import WAITING
 from gputui.scheduler import submitting
 from gputui.scheduler.engine import Engine
-from gputui.scheduler.steering import HANDLERS, Steering
+from gputui.scheduler.steering import HANDLERS, Steering, victims_of
 from gputui.store.changes import unstarted
+from gputui.store.records import read_records
 from gputui.system import wire
 from gputui.system.allowance import out_of_reach, own_allowance
 
@@ -116,6 +126,14 @@ class Requests(Questions, Commands):
             else:
                 reasons[job.id] = explainer.explain(job)
         return reasons
+
+    def ending(self, job: int) -> Ending | None:
+        for it in read_records(self._engine.database, [job]):
+            return {"state": it.state, "exit_code": it.exit_code, "signal": it.signal, "reason": it.reason}
+        return None
+
+    def victims(self, job: int) -> list[int]:
+        return [victim.id for victim in victims_of(self._engine, job)]
 
     def overview(self, fresh: bool) -> Overview:
         engine = self._engine

@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable
 
 from gputui.core.jobs import Job
+from gputui.core.preemption import victims_on_request
+from gputui.display.reasons import Explainer
 from gputui.model import actions
 from gputui.model.errors import InputError, QueueError
 from gputui.model.requests import Arguments, Remarks, Selection, Steered
@@ -116,6 +118,58 @@ def _set_priorities(steering: Steering, priorities: dict[Job, int]) -> Steered:
     return steering.answer(
         [job.id for job in priorities], {"priorities": sorted({job.priority for job in priorities})[:2]}
     )
+
+
+@handles(actions.RUN_NOW)
+def _run_now(steering: Steering, arguments: Arguments) -> Steered:
+    queue = steering.queue
+    jobs = steering.jobs(QUEUED)[:1]
+    for job in jobs:
+        victims = victims_of(steering.engine, job.id)
+        if not {victim.id for victim in victims} <= set(arguments["victims"]):
+            raise InputError("other jobs have started meanwhile, so nothing was stopped; ask again")
+        # Above its victims too, or they would take their places back.
+        top = changes.highest_priority(steering.engine.database, other_than=[job.id])
+        rivals = [*([] if top is None else [top]), *(victim.priority for victim in victims)]
+        queue.set_priority(job, min(LARGEST, max([job.priority, *(priority + 1 for priority in rivals)])))
+        queue.preempt(victims, job)
+    return steering.answer([job.id for job in jobs])
+
+
+def victims_of(engine: Engine, job_id: int) -> list[Job]:
+    queue, now = engine.queue, time.time()
+    job = queue.jobs.get(job_id)
+    if job is None or job.state != QUEUED or job.placed or job.spec.remote:
+        raise InputError("only a job that is queued for this machine can be run now")
+    could_start = job in queue.ready and not job.family.full and not queue.paused
+    victims = victims_on_request(job, queue.pool, now) if could_start else None
+    if victims is None:
+        raise InputError(
+            f"stopping jobs would not let job {job_id} start: {Explainer(queue, now).explain(job)}"
+        )
+    return victims
+
+
+@handles(actions.FREEZE)
+def _freeze(steering: Steering, _: Arguments) -> Steered:
+    running = [job for job in steering.jobs(RUNNING) if not job.stop_cause]
+    jobs = [job for job in running if steering.engine.backend_of(job).can_freeze(job)]
+    for job in jobs:
+        steering.queue.set_frozen(job, True, steering.now)
+    notices = [
+        "frozen jobs keep their GPUs, and their memory stays taken; `gputui thaw` lets them go on"
+    ] * bool(jobs)
+    if older := [job.id for job in running if job not in jobs and not job.spec.remote]:
+        notices.append(f"job {older[0]} was started by an earlier release, which cannot freeze it")
+    return steering.answer([job.id for job in jobs], {"notices": notices})
+
+
+@handles(actions.THAW)
+def _thaw(steering: Steering, _: Arguments) -> Steered:
+    jobs = [job for job in steering.jobs(RUNNING, LOST) if job.frozen_at is not None]
+    for job in jobs:
+        steering.queue.set_frozen(job, False, steering.now)
+    return steering.answer([job.id for job in jobs])
 
 
 @handles(actions.REQUEUE)

@@ -20,7 +20,7 @@ _JOBS = """
         undrawn, spared OR (state = 'cancelled' AND stop_cause IS 'pruned'),
         handle, devices, started_at, slots, memory, stop_cause, stop_details, forced,
         max_parallel, max_failures, budgets, failures, peak, finished, total_seconds, longest,
-        stopping, searches
+        stopping, searches, submitted_code, frozen_at, ifnull(frozen_seconds, 0), quiet_since, eta_at
     FROM jobs LEFT JOIN families ON key = family WHERE
 """
 
@@ -42,6 +42,7 @@ class Handle(TypedDict, total=False):
     keeper: str  # on this machine, with the next two
     pid: int
     boot: str
+    cannot_freeze: int  # its keeper is of a release that could not
     token: str  # on Slurm, with the next two
     root: str
     slurm_id: str | None
@@ -69,6 +70,14 @@ def read_places(database: Database, ids: list[int]) -> list[tuple[int, str, str,
     """For each job: its id, its working folder, the root of its own files, and its attempt."""
     rows = database.rows(f"SELECT id, cwd, root, attempt FROM jobs WHERE id {IN_LIST}", id_list(ids))
     return [(job, from_text(cwd), from_text(root) or database.home.folder, at) for job, cwd, root, at in rows]
+
+
+def read_measured(database: Database, ids: list[int]) -> list[tuple[int, int | None, int | None, str | None]]:
+    """For each job: its id, its peaks of GPU memory and of RAM, and its warning."""
+    sql = f"SELECT id, peak_gpu_memory, peak_ram, warning FROM jobs WHERE id {IN_LIST}"
+    return [
+        (job, gpu, ram, from_text(warning)) for job, gpu, ram, warning in database.rows(sql, id_list(ids))
+    ]
 
 
 def _family(key: str, row: Row) -> Family:
@@ -124,17 +133,18 @@ class Loader:
                 specs[spec_id] = make_spec(self._spec(spec_id)[0], jobs_per_gpu)
             family = queue.families.get(key) or families.get(key)
             if family is None:
-                family = families[key] = _family(key, row[19:])
+                family = families[key] = _family(key, row[19:29])
             spec = specs[spec_id]
             handle, devices, started_at, slots, memory, stop_cause, details, forced = row[11:19]
             phase = phase_of(state, placed=handle is not None)
             job = jobs[job_id] = Job(job_id, spec, family, spec.need, phase, *row[4:11])
-            job.started_at = started_at
+            job.started_at, job.code = started_at, row[29]
             if handle is not None:
                 handles[job_id] = from_json(handle)
                 job.need = job.need._replace(slots=slots, memory=memory)
                 job.devices = tuple(devices.split(",")) if devices and not spec.remote else ()
                 job.forced = bool(forced)
+                job.frozen_at, job.frozen_seconds, job.quiet_since, job.eta_at = row[30:]
                 if stop_cause:
                     job.stop_cause = _STOP_CAUSES.get(stop_cause, ByUser)(**from_json(details) or {})
         gates: dict[int, Gate] = {}

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import time
 from functools import lru_cache
 
 from gputui.model.options import Options
-from gputui.model.records import AttemptRecord, Dependency, JobRecord, doubts_in_words
+from gputui.model.records import AttemptRecord, Dependency, JobRecord, doubts_in_words, stall_in_words
 from gputui.model.states import SUCCEEDED
 from gputui.store.database import IN_LIST, Database, Row, from_json, from_text, id_list
 from gputui.sweeps.naming import metric_of, never_reported
@@ -13,7 +14,7 @@ from gputui.system.home import job_folder, log_path
 
 ATTEMPT_COLUMNS = """
     attempt, state, started_at, ended_at, devices, exit_code, signal, reason,
-    peak_gpu_memory, peak_ram, cpu_time, metrics, root, slurm_id, node, doubts
+    peak_gpu_memory, peak_ram, cpu_time, metrics, root, slurm_id, node, doubts, ran_code
 """
 # A rerun that was called off, or that failed before it reported anything, must not hide what the job had
 # achieved. This is the attempt whose metrics stand in for the job `j`'s: the last that succeeded or, if it
@@ -30,7 +31,7 @@ SHOWN_ATTEMPT = f"ifnull({_STAND_IN.format('attempt')}, j.attempt)"
 _JOBS = f"""
     SELECT j.id, j.name, command, cwd, s.options, params, priority, submitted_at, w.name, w.metric, progress,
         eta_at, warning, memory, stop_cause, room, {SHOWN_ATTEMPT}, {_STAND_IN.format("metrics")},
-        {_STAND_IN.format("doubts")}, {ATTEMPT_COLUMNS}
+        {_STAND_IN.format("doubts")}, frozen_at, quiet_since, {ATTEMPT_COLUMNS}
     FROM jobs j JOIN specs s ON s.id = j.spec LEFT JOIN sweeps w ON w.id = j.sweep
     WHERE j.id {IN_LIST} ORDER BY j.id
 """
@@ -59,10 +60,13 @@ def _job(row: Row, home: str) -> JobRecord:
     job.progress, job.eta_at, warning, job.booked_gpu_memory, job.stop_cause, room = row[10:16]
     job.warning, job.ran_out_of_memory = from_text(warning), bool(room)
     job.metrics_attempt, earlier_metrics, earlier_doubts = row[16:19]
-    _fill_attempt(job, row[19:], job_id, job.options, home)
+    job.frozen, job.quiet_since = row[19] is not None, row[20]
+    _fill_attempt(job, row[21:], job_id, job.options, home)
     if earlier_metrics:
         job.metrics, job.doubts = from_json(earlier_metrics), from_json(earlier_doubts)
     warnings = doubts_in_words(job.doubts) if job.doubts else []
+    if job.quiet_since is not None:
+        warnings.insert(0, stall_in_words(time.time() - job.quiet_since))
     if (
         job.state == SUCCEEDED
         and "judged" in job.options
@@ -78,7 +82,7 @@ def _job(row: Row, home: str) -> JobRecord:
 def _fill_attempt(record: AttemptRecord, row: Row, job_id: int, options: Options, home: str) -> AttemptRecord:
     record.attempt, record.state, record.started_at, record.ended_at, devices = row[:5]
     record.exit_code, record.signal, reason, record.peak_gpu_memory, record.peak_ram = row[5:10]
-    record.cpu_time, metrics, root, record.slurm_id, record.node, doubts = row[10:]
+    record.cpu_time, metrics, root, record.slurm_id, record.node, doubts = row[10:16]
     record.doubts = from_json(doubts)
     record.devices = devices.split(",") if devices else []
     record.reason, record.metrics = from_text(reason), from_json(metrics) or {}

@@ -113,4 +113,17 @@ ALTER TABLE jobs ADD COLUMN spared INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE jobs ADD COLUMN stop_details TEXT; -- the fields of its `stop_cause`, while it is being stopped
 """
 
-MIGRATIONS = [_FIRST, _SECOND, _THIRD]
+# Jobs can be frozen, and seen to stall. The code that they were submitted with, and that they ran, is known.
+_FOURTH = """
+ALTER TABLE jobs ADD COLUMN frozen_at REAL;
+ALTER TABLE jobs ADD COLUMN frozen_seconds REAL; -- of this attempt, before `frozen_at`
+ALTER TABLE jobs ADD COLUMN quiet_since REAL; -- once it counts as stalled
+UPDATE jobs SET handle = json_set(handle, '$.cannot_freeze', 1) WHERE ended_at IS NULL AND handle IS NOT NULL;
+
+CREATE TABLE codes (id INTEGER PRIMARY KEY AUTOINCREMENT, tree TEXT NOT NULL, code TEXT NOT NULL UNIQUE);
+ALTER TABLE jobs ADD COLUMN submitted_code INTEGER;
+ALTER TABLE jobs ADD COLUMN ran_code INTEGER;
+ALTER TABLE attempts ADD COLUMN ran_code INTEGER;
+"""
+
+MIGRATIONS = [_FIRST, _SECOND, _THIRD, _FOURTH]

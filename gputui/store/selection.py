@@ -30,6 +30,9 @@ def select(database: Database, selection: Selection) -> list[int]:
         conditions.append("ended_at IS NULL AND (state != 'lost' OR stop_cause IS NOT NULL)")
     if selection.get("not_dropped"):
         conditions.append(f"ifnull(stop_cause, '') NOT IN {DROPPED}")
+    if "active_since" in selection:
+        conditions.append("(ended_at IS NULL OR ended_at >= ?)")
+        values.append(selection["active_since"])
     if "ended_before" in selection:
         conditions.append("ended_at < ?")
         values.append(selection["ended_before"])

@@ -20,10 +20,12 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 RECEIPT_SECONDS = 3600
-_UNPLACED = "handle = NULL, forced = NULL, stop_details = NULL, eta_at = NULL"
+_UNPLACED = (
+    "handle = NULL, forced = NULL, stop_details = NULL, eta_at = NULL, frozen_at = NULL, quiet_since = NULL"
+)
 _UNSTARTED = (
     f"{_UNPLACED}, stop_cause = NULL, started_at = NULL, devices = NULL, slots = NULL, memory = NULL, "
-    "root = NULL, slurm_id = NULL, node = NULL"
+    "root = NULL, slurm_id = NULL, node = NULL, frozen_seconds = NULL, ran_code = NULL"
 )
 _ARCHIVE = (
     f"INSERT INTO attempts SELECT id, {ATTEMPT_COLUMNS} FROM jobs WHERE id = ? AND started_at IS NOT NULL"
@@ -35,6 +37,10 @@ _FRESH_ATTEMPT = (
 )
 _LAUNCH = (
     "UPDATE jobs SET state = ?, started_at = ?, devices = ?, slots = ?, memory = ?, handle = ? WHERE id = ?"
+)
+_UPDATE = (
+    "UPDATE jobs SET state = ?, priority = ?, stop_cause = ?, stop_details = ?, forced = ?, "
+    "started_at = ?, eta_at = ?, frozen_at = ?, frozen_seconds = ?, quiet_since = ? WHERE id = ?"
 )
 _FINISH = (
     "UPDATE jobs SET state = ?, ended_at = ?, started_at = ifnull(?, started_at), exit_code = ?, signal = ?, "
@@ -65,6 +71,7 @@ class Columns(TypedDict, total=False):
     disk: int
     progress: float | None
     eta_at: float | None
+    quiet_since: float | None
     metrics: str | None  # JSON
     doubts: Doubts | None
     peak_gpu_memory: int | None
@@ -122,10 +129,10 @@ class Writer:
 
     def update(self, job: Job) -> None:
         if job.phase in WITH_A_BACKEND:
-            sql = _setter(("state", "priority", "started_at", "stop_cause", "stop_details", "forced"))
             cause = job.stop_cause
             stopping = (cause.kind, to_json(vars(cause))) if cause else (None, None)
-            self.write(sql, job.state, job.priority, job.started_at, *stopping, job.forced, job.id)
+            clocks = job.started_at, job.eta_at, job.frozen_at, job.frozen_seconds, job.quiet_since
+            self.write(_UPDATE, job.state, job.priority, *stopping, job.forced, *clocks, job.id)
         else:
             sql = f"UPDATE jobs SET state = ?, priority = ?, {_UNSTARTED} WHERE id = ?"
             self.write(sql, job.state, job.priority, job.id)

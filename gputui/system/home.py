@@ -168,6 +168,11 @@ def alone_path(folder: str, attempt: int) -> str:
     return f"{folder}/.alone-{attempt}"
 
 
+def console_path(folder: str) -> str:
+    """The socket of an interactive job, while it runs."""
+    return f"{folder}/.console"
+
+
 def report_path(folder: str, attempt: int | str) -> str:
     """Where `current_job()` writes progress and metrics for the keeper."""
     return f"{folder}/.report-{attempt}"

@@ -152,8 +152,11 @@ def send_signals(process: Process, *numbers: int) -> None:
 class Stopper:
     """SIGTERM to a set of processes, then SIGKILL once the grace is over."""
 
-    def __init__(self, grace: float, now: float) -> None:
+    def __init__(self, grace: float, now: float, first_signal: int = _signal.SIGTERM) -> None:
+        """With another signal, SIGTERM follows once those that handle that one have gone."""
         self.kill_at = now + grace
+        self._first_signal = first_signal
+        self._handlers: set[int] | None = None
         self._warned: set[tuple[int, int]] | None = None
 
     def end_grace(self, now: float) -> None:
@@ -172,6 +175,8 @@ class Stopper:
             for process in processes:
                 send_signals(process, _signal.SIGKILL)
             return
+        if self._first_signal != _signal.SIGTERM and self._awaits_handlers(processes):
+            return
         first, pids = self._warned is None, {process.pid for process in processes}
         warned = self._warned = self._warned or set()
         for process in processes:
@@ -179,3 +184,29 @@ class Stopper:
             if (first or process.parent not in pids) and (process.pid, process.started) not in warned:
                 warned.add((process.pid, process.started))
                 send_signals(process, _signal.SIGTERM, _signal.SIGCONT)
+
+    def _awaits_handlers(self, processes: list[Process]) -> bool:
+        if self._handlers is None:
+            told = _handlers_of(self._first_signal, processes) or processes
+            self._handlers = {process.pid for process in told}
+            for process in told:
+                send_signals(process, self._first_signal)
+        return any(process.pid in self._handlers for process in processes)
+
+
+def _handlers_of(number: int, processes: list[Process]) -> list[Process]:
+    """The signal would kill any other. A fork, such as a data loader's, has only inherited its handler."""
+
+    def catches(pid: int) -> bool:
+        return bool(
+            int(read_proc(pid, "status").partition(b"SigCgt:")[2][:18].strip() or b"0", 16) >> number - 1 & 1
+        )
+
+    commands = {
+        process.pid: read_proc(process.pid, "cmdline") for process in processes if catches(process.pid)
+    }
+    return [
+        process
+        for process in processes
+        if process.pid in commands and commands.get(process.parent) != commands[process.pid]
+    ]

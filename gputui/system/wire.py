@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-PROTOCOL = 2  # between clients and the scheduler
+PROTOCOL = 3  # between clients and the scheduler
 # Clients know it by these words, as the first release wrote them.
 OLDER_SCHEDULER = "the running scheduler is of another version; run `gputui stop`, then try again"
 CONFINED_SCHEDULER = (

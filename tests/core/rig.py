@@ -1,7 +1,7 @@
 """A machine in virtual time, whose instructions read as short lines."""
 
 from gputui.core.admission import make_spec
-from gputui.core.instructions import Draw, Finish, Launch, Recall, Remember, Requeue, Stop, Update
+from gputui.core.instructions import Draw, Finish, Launch, Recall, Remember, Requeue, Stop, Suspend, Update
 from gputui.core.jobs import Family, Gate, Job, Outcome
 from gputui.core.lifecycle import Phase
 from gputui.core.pool import Observation
@@ -23,6 +23,8 @@ def describe(instruction):
             return f"draw {job.id}"
         case Stop(job):
             return f"stop {job.id}"
+        case Suspend(job):
+            return f"{'thaw' if job.frozen_at is None else 'freeze'} {job.id}"
         case Recall(job):
             return f"recall {job.id}"
         case Update(job):

@@ -87,6 +87,13 @@ class SlurmBackend:
         launch.stop_by = min(launch.stop_by or float("inf"), time.monotonic() + grace + KEEPER_PATIENCE)
         self._host.loop.within(0, self._look)
 
+    def can_freeze(self, job: Job) -> bool:
+        """Slurm lets only its operators suspend a job."""
+        return False
+
+    def suspend(self, job: Job) -> None:
+        """No job here is ever frozen."""
+
     def recall(self, job: Job) -> bool:
         launch = self._placed.get(job)
         if launch is None or (launch.on_disk and not files.win_claim(launch, RECALLED)):

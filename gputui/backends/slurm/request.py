@@ -14,12 +14,12 @@ from gputui.backends.slurm.environment import DEVICE_SELECTORS, for_commands, fo
 from gputui.core.jobs import Job
 from gputui.keeper.messages import Order
 from gputui.model.errors import InputError
-from gputui.model.options import AUTO, Options, without
+from gputui.model.options import AUTO, Options, is_interactive, without
 from gputui.model.units import format_size
 from gputui.settings import Settings
 from gputui.store.loading import Recipe
 
-_LOCAL_ONLY = ("on", "device_env", "resource")
+_LOCAL_ONLY = ("on", "device_env", "resource", "preemptible", "preempt_signal")
 _ASKS_FOR_GPUS = re.compile(r"--gpus|-G|--gres=(.*,)?(gres[:/])?(gpu|shard|mps)\b")
 
 # sbatch refuses some of these together, where an argument would simply have overruled the script's directive.
@@ -43,6 +43,8 @@ class Request(NamedTuple):
 
 
 def admit(options: Options, environment: dict[str, str], settings: Settings, notices: list[str]) -> None:
+    if is_interactive(options):
+        raise InputError("on Slurm, a job cannot have your terminal; use `srun --pty`, or --backend local")
     if not shutil.which("sbatch", path=environment.get("PATH", os.defpath)):
         raise InputError("sbatch is not on PATH; load Slurm's module, or use --backend local")
     for word in _extra_arguments(options, settings):

@@ -1,0 +1,35 @@
+"""What has happened in a stretch of time, as `gputui summary --json` prints it."""
+
+from __future__ import annotations
+
+from typing import TypedDict
+
+from gputui.model.records import Counts
+from gputui.model.states import State
+
+
+class Trouble(TypedDict):
+    id: int
+    name: str
+    state: State
+    reason: str
+
+
+class SweepDigest(TypedDict):
+    name: str
+    counts: Counts
+    metric: str | None
+    best: int | None  # a job's id; only a trial that succeeded counts
+    score: float | None
+    params: dict[str, str]
+
+
+class Digest(TypedDict):
+    since: float
+    ended: Counts
+    active: Counts
+    gpu_hours: float
+    failed: list[Trouble]
+    warned: list[Trouble]  # they succeeded, but with a warning
+    stuck: list[Trouble]
+    sweeps: list[SweepDigest]
