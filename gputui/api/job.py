@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
-from gputui.api.access import Access
+from gputui.api.access import Access, warn_caller
 from gputui.display.answers import what_was_refused
 from gputui.display.causes import in_past_tense
 from gputui.metrics.history import Point
 from gputui.model import actions, states
 from gputui.model.actions import Action
+from gputui.model.code import PublicCode
 from gputui.model.errors import InputError
-from gputui.model.options import parse_option, parse_text
+from gputui.model.options import parse_option, parse_options, parse_params, parse_text
 from gputui.model.records import JobRecord
 from gputui.model.requests import Arguments
 from gputui.model.units import format_duration, parse_duration
@@ -88,6 +89,11 @@ class Job:
         return self._current().seconds_left(time.time())
 
     @property
+    def code(self) -> PublicCode | None:
+        self._access.await_code(self._last_known())
+        return self._last_known().code
+
+    @property
     def reason(self) -> str | None:
         """Why it waits, or why it failed."""
         record, self._outcome_read = self._current(), True
@@ -124,6 +130,27 @@ class Job:
             raise self._gone()
         return self._access.points(self._id, list(map(parse_text, names)), all_attempts)
 
+    def clone(
+        self, *, set: Mapping[str, object] | None = None, same_code: bool = False, **options: Any
+    ) -> Job:
+        """Queue a job like this one, with other options, or with other values of the parameters in `set`."""
+        from gputui.client.cloning import Variation, plan_clone
+
+        change = Variation(parse_options(options), parse_params(set or {}), same_code=same_code)
+        record = self._existing()
+        with self._access.reading() as client:
+            plan = plan_clone(client.read, record, change)
+        ids, notices = self._access.client.submit(plan)
+        warn_caller(notices, depth=1)
+        return handles(self._access, ids)[0]
+
+    def diff(self, other: Job | None = None) -> str:
+        """What `gputui diff` prints: how the other job differs or, without one, how today's code does."""
+        from gputui.client.difference import between_jobs, since_job
+
+        home, record = self._access.home, self._existing()
+        return (between_jobs(home, record, other._existing()) if other else since_job(home, record)).as_text()
+
     def cancel(self) -> None:
         """Stop it, or see that it never starts. `wait` tells when it is gone."""
         self._steer(actions.CANCEL)
@@ -153,6 +180,12 @@ class Job:
             raise self._gone()
         if any(state not in action.already for _, state in answer["refused"]):
             raise InputError(what_was_refused(action, answer))
+
+    def _existing(self) -> JobRecord:
+        self._access.await_code(self._last_known())
+        if (record := self._read()) is None:
+            raise self._gone()
+        return record
 
     def _gone(self) -> InputError:
         return InputError(f"there is no job {self._id}")

@@ -22,7 +22,7 @@ from gputui.store.loading import Recipe
 from gputui.store.writer import Columns
 from gputui.sweeps.naming import split_metric
 from gputui.system.disk import EMPTY_FOLDER
-from gputui.system.home import job_folder, log_path
+from gputui.system.home import code_path, job_folder, log_path
 from gputui.system.processes import BASH
 from gputui.system.window import USUAL_SIZE
 
@@ -87,6 +87,8 @@ def make_order(job: Job, recipe: Recipe, root: str, grace: float) -> Order:
     }
     if job.spec.interactive:
         order["wiring"] = _wiring(recipe.options)
+    if code := recipe.snapshot:
+        order["snapshot"] = {"vault": code_path(root), "tree": code["tree"], "root": code["root"]}
     if recipe.metric:
         order["metric"] = split_metric(recipe.metric)[0]
     if globs := recipe.options.get("metrics_from"):
@@ -174,6 +176,10 @@ def notes_of(result: Result) -> Columns:
         warnings.append(_hidden_failure_in_words(*hidden))
     if result.get("left_behind"):
         warnings.append(f"{plural(result['left_behind'], 'process')} that it left behind had to be stopped")
+    if beside := result.get("set_beside"):
+        warnings.append(f"others wrote files of the same names meanwhile, so its own are {', '.join(beside)}")
+    if "unreturned" in result:
+        warnings.append(f"its outputs are still in its job folder's .snapshot: {result['unreturned']}")
     if "denied" in result:
         warnings.append(f"it could not be given its submitter's {result['denied']}")
     if result.get("log_rewritten"):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gputui.cli.parsing import given_jobs
 from gputui.cli.printing import notice
 from gputui.client.queue import QueueClient
+from gputui.display.scores import versions_in_words
 from gputui.model.errors import InputError, unknown
 from gputui.model.options import Pick
 from gputui.model.records import JobRecord
@@ -58,7 +59,9 @@ def read_leaderboard(
         raise unknown("parameter", over, known)
     pick = pick or (picks.pop() if len(picks) == 1 else None)
     rule = Rule(declared or metric, pick or "last", at_step, with_steps=True)
-    ranking, parameters, groups, gains = client.read.standing(list(jobs), rule, over)
+    ranking, parameters, groups, gains, versions = client.read.standing(list(jobs), rule, over)
+    if versions:
+        notice(versions_in_words(versions))
     return Leaderboard(jobs, ranking, [name for name in parameters if name != over], groups, over, gains)
 
 

@@ -23,7 +23,7 @@ FIELDS = (
     *("id", "name", "state", "command", "cwd", "priority", "gpus", "gpu_memory", "devices", "attempt"),
     *("exit_code", "signal", "reason", "submitted_at", "started_at", "ended_at", "log", "sweep", "params"),
     *("progress", "eta", "metrics", "peak_gpu_memory", "peak_ram", "cpu_time", "warning", "stderr_log"),
-    *("backend", "slurm_id", "node", "metrics_attempt", "stale_metrics", "stop_cause", "frozen"),
+    *("backend", "slurm_id", "node", "metrics_attempt", "stale_metrics", "stop_cause", "frozen", "code"),
 )
 _ATTEMPT_FIELDS = (
     *("attempt", "state", "started_at", "ended_at", "devices", "exit_code", "signal", "reason", "log"),

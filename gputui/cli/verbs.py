@@ -33,6 +33,11 @@ gputui submit --dry-run --count 20 wandb-sweep.yaml
 gputui submit --jobs-per-gpu 2 - < commands.txt""",
     ),
     "run": ("running", "submit files, and show their progress until they end", "gputui run jobs.yaml"),
+    "clone": (
+        "again",
+        "queue a job like another, with changes, and print its id",
+        "gputui clone --set lr=3e-4 7\ngputui clone --same-code --gpus 2 7",
+    ),
     "extend": (
         "submitting",
         "add draws, seeds or values to a sweep, and print the new ids",
@@ -40,6 +45,7 @@ gputui submit --jobs-per-gpu 2 - < commands.txt""",
     ),
     "ls": ("listing", "list jobs", "gputui ls\ngputui ls --state failed --sweep train --json"),
     "show": ("listing", "show one job in full", "gputui show 7\ngputui show train --json"),
+    "diff": ("again", "how two jobs differ, or a job's code from today's", "gputui diff 7 9\ngputui diff 7"),
     "logs": ("logs", "print jobs' output", "gputui logs -f 7\ngputui logs -n 20 --attempt 1 7"),
     "results": (
         "results",

@@ -54,6 +54,7 @@ def plan_extension(stored: Reader, name: str, given: Options) -> Plan:
     submission.add(Batch(rows, options, "", position, ()), 0)
     plan = submission.plan()
     plan["like"], plan["notices"] = sweep.like, []  # its commands were examined when it was submitted
+    plan["same_code"] = like.options.get("snapshot", False)
     if (count := job_count(plan)) < given.get("count", 1):
         lacks = f"lacks only {plural(count, 'point')}" if count else "has all those points already"
         plan["notices"].append(f"{name} {lacks}")
@@ -110,7 +111,7 @@ def _more_values(design: Design, members: list[Member], values: Mapping[str, lis
     drawn = [member for member in members if member.params]
     taken = {space.key(member.params or {}) for member in drawn}
     kept = (member for member in drawn if design["search"] == "grid" or not member.was_dropped)
-    old, new = [_typed(design, space, member.params or {}) for member in kept], list[Point]()
+    old, new = [typed_point(design, space, member.params or {}) for member in kept], list[Point]()
     if not old:
         raise InputError("it has no trial to repeat with those values yet; add --count to draw with them")
     for name, more in values.items():
@@ -124,7 +125,7 @@ def _more_values(design: Design, members: list[Member], values: Mapping[str, lis
     return new
 
 
-def _typed(design: Design, space: Space, params: Mapping[str, str]) -> Point:
+def typed_point(design: Design, space: Space, params: Mapping[str, str]) -> Point:
     """A W&B trial's values are stored as text, but its config needs them as its file gave them."""
     if not design["wandb_paths"]:
         return dict(params)

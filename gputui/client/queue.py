@@ -9,6 +9,7 @@ import os
 import time
 
 from gputui.client.connection import connect, exchange, request, stop_scheduler, unwrap
+from gputui.client.recording import CodeRecorder
 from gputui.model.errors import Displaced, InputError, NotRunning, QueueError
 from gputui.model.plan import job_count, no_jobs
 from gputui.model.states import WAITING
@@ -95,7 +96,13 @@ class QueueClient:
         """The ids of the new jobs, and the notices for their submitter."""
         if not job_count(plan):
             return range(0), plan["notices"]
-        answer = self.command().submit(plan=plan, submitter=_submitter(own_allowance()), dry_run=False)
+        recorder = CodeRecorder(self.home, plan)
+        try:
+            if not plan["same_code"]:
+                recorder.record()
+            answer = self.command().submit(plan=plan, submitter=_submitter(own_allowance()), dry_run=False)
+        finally:
+            recorder.close()
         return range(answer["first"], answer["first"] + answer["count"]), plan["notices"] + answer["notices"]
 
     def plan_extension(self, sweep: str, options: Options) -> Plan:

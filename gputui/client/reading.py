@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from gputui.metrics.history import Point, apart, joined, points_of, whole
 from gputui.metrics.series import Series
+from gputui.model.design import Design
 from gputui.model.digest import SweepDigest
 from gputui.model.errors import Outdated, QueueError
 from gputui.model.records import AttemptRecord, Counts, Dependency, JobRecord, Query
@@ -30,6 +31,7 @@ class Standing(NamedTuple):
     parameters: list[str]  # those that vary
     groups: list[Group]  # where they were asked for
     gains: Gains
+    versions: list[list[int]]  # the trials of each, where they ran different versions of the code
 
 
 def open_reader(home: Home, migrate: Callable[[], object] | None) -> Reader:
@@ -146,6 +148,9 @@ class Reader:
         with self._database.snapshot():
             return designs.read_extensible(self._database, sweep)
 
+    def design_of(self, job_id: int) -> Design | None:
+        return designs.design_of(self._database, job_id)
+
     def sweep_jobs(self, sweep: int, text: str) -> list[int]:
         return listing.sweep_jobs(self._database, sweep, text)
 
@@ -165,4 +170,4 @@ class Reader:
             )
             parameters = before.parameters if before and is_known else trials.varying_parameters()
             groups = group_over(over, trials.settings(), ranking) if over else []
-            return Standing(ranking, parameters, groups, gains_of(trials, ranking))
+            return Standing(ranking, parameters, groups, gains_of(trials, ranking), trials.versions())

@@ -29,6 +29,7 @@ class Spec(NamedTuple):
     remote: bool = False  # placed by a cluster, not by us
     stop_on_nan: bool = False
     preemptible: bool = False
+    snapshot: bool = False
     interactive: bool = False  # it has a terminal, or a user's pipes
 
 

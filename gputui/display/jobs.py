@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import takewhile
 
+from gputui.display.code import code_in_words
 from gputui.logs.text import printable
 from gputui.model import states
 from gputui.model.causes import ForRequeue, NotFinite, Preempted, Pruned
@@ -92,7 +93,7 @@ def note(job: JobRecord, with_slurm_id: bool = True) -> str:
         again = ""
     if job.reason and job.reason != job.state:
         parts.append(job.reason)
-    parts += [job.warning or "", again]
+    parts += [job.warning or "", "its code changed while it waited" * job.code_changed, again]
     if job.metrics_attempt != job.attempt:
         parts.append(f"metrics of attempt {job.metrics_attempt}")
     return printable("; ".join(filter(None, parts))[:600])
@@ -160,6 +161,10 @@ def _as_submitted(job: JobRecord) -> Iterator[tuple[str, str | None]]:
     for index, line in enumerate(command_line(job.command).split("\n")):
         yield "" if index else "command", line
     yield from (("folder", job.cwd), ("sweep", job.sweep), ("params", pairs(job.params)))
+    if code := job.recorded_code:
+        yield "code", code_in_words(code)
+    if job.code_changed and job.submitted_code:
+        yield "", f"changed since it was submitted, with {code_in_words(job.submitted_code)}"
     yield "priority", str(job.priority)
     if job.backend == SLURM:
         parts = [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from gputui.display.jobs import id_ranges
 from gputui.logs.text import printable
 from gputui.model import states
 from gputui.model.records import JobRecord
@@ -62,3 +63,9 @@ def saving_in_words(gains: Gains) -> str | None:
     if gains.saved_seconds is not None:
         words += f", saving about {format_duration(gains.saved_seconds)}" + " of GPU time" * gains.on_gpus
     return words
+
+
+def versions_in_words(versions: list[list[int]]) -> str:
+    some = " | ".join(id_ranges(ids, 3) for ids in versions[:4]) + " | ..." * (len(versions) > 4)
+    how = f"`gputui diff {versions[0][0]} {versions[1][0]}` shows a change"
+    return f"these jobs ran {len(versions)} different versions of the code (jobs {some}); {how}"

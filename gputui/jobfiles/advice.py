@@ -6,7 +6,7 @@ import os
 import re
 
 from gputui.model.options import Command, Options
-from gputui.shell.programs import Step, follows_a_file, script_of
+from gputui.shell.programs import SHELLS, Step, follows_a_file, script_of, unwrapped
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,7 +47,8 @@ def advise(
     if isinstance(command, str) and "\xa0" in command:
         yield None, "it has a no-break space, as web pages have, at which a shell does not split words"
     if find_programs:
-        yield from _missing_program(steps, environ, in_shell=isinstance(command, str))
+        in_shell = isinstance(command, str) or os.path.basename("".join(unwrapped(command, {})[:1])) in SHELLS
+        yield from _missing_program(steps, environ, in_shell)
     yield from _about_activation(steps)
     for step in steps:
         selects = selects and not _consults_selector(step)

@@ -216,6 +216,10 @@ class Attempt:
         if not never_ran and self._read_output(final=True):
             journal.write_report(self._journal, self.record, self.report)
             files.append(points_path(self.order["logs"][0]))
+        if "snapshot" in self.order and "ran_before" not in self._result:
+            from gputui.keeper.snapshot import leave
+
+            self._result.update(leave(self.order))
         self._result["disk"] = disk_usage(files, 5000)
         self.record["result"] = self._result
         try:

@@ -25,6 +25,12 @@ class Wiring(TypedDict):
     caller: str | None  # the socket of the `gputui exec` that waits for it
 
 
+class Snapshot(TypedDict):
+    vault: str
+    tree: str
+    root: str
+
+
 class _FirstOrder(TypedDict):
     job: int
     attempt: int
@@ -47,6 +53,7 @@ class Order(_FirstOrder, total=False):
     command: Command
     wants_port: bool
     wiring: Wiring
+    snapshot: Snapshot
     allowance: Allowance | None  # the submitter's, where it is not the keeper's too
     environment: dict[str, str]  # on Slurm, with the next
     given_to_sbatch: dict[str, str]
@@ -70,6 +77,8 @@ class Result(TypedDict, total=False):
     left_behind: int  # processes
     unread: str  # why its output could not be read
     hidden_failure: HiddenFailure | None
+    set_beside: list[str]  # some outputs of its snapshot, whose own names were taken
+    unreturned: str  # why its outputs are still in its snapshot
 
 
 class Place(TypedDict):

@@ -41,6 +41,8 @@ def spawn(order: Order, environment: dict[str, str], copiers: list[int]) -> tupl
     logs: list[int] = []
     try:
         _prepare_files(order, logs)
+        if "snapshot" in order:
+            order, environment = _enter_snapshot(order, environment)
         if "wiring" in order:
             return _spawn_interactive(order, environment, logs, copiers)
         if reopens_its_output(order["argvs"][0], order["cwd"]):
@@ -63,6 +65,20 @@ def spawn(order: Order, environment: dict[str, str], copiers: list[int]) -> tupl
     finally:
         for log in logs:
             os.close(log)
+
+
+def _enter_snapshot(order: Order, environment: dict[str, str]) -> tuple[Order, dict[str, str]]:
+    from gputui.code.vault import Damaged
+    from gputui.keeper.snapshot import enter
+
+    try:
+        return enter(order, environment)
+    except (OSError, Damaged) as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            raise NoSpace from None
+        raise CannotStart(
+            f"cannot set up its snapshot: {getattr(error, 'strerror', None) or error}"
+        ) from None
 
 
 def _spawn_interactive(

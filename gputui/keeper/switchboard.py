@@ -2,10 +2,10 @@
 
 Only output is logged, so what is typed with echo off never is.
 
-To those attached: ("hello", whether its input is a terminal), ("past", bytes),
-("output", stream, bytes),
+To those attached: ("hello", whether its input is a terminal), ("past", bytes), ("output", stream, bytes),
 ("took",) once their input has been passed on, and ("over",).
-From them: ("input", bytes, empty at the end), ("size", [rows, columns]), ("signal", number), ("close", stream).
+From them: ("input", bytes or none at the end), ("size", [rows, columns]), ("signal", number) and
+("close", stream).
 It outlives upgrades, so these may gain fields but never lose them.
 """
 

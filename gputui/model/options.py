@@ -175,6 +175,10 @@ def _environment(value: object) -> dict[str, str]:
     return {key: "" if item is None else parse_text(item) for key, item in _pairs(value).items()}
 
 
+def parse_params(value: object) -> dict[str, str]:
+    return {key: parse_text(item) for key, item in _pairs(value).items()}
+
+
 def parse_counts(value: object) -> dict[str, int]:
     counts = {key: parse_integer(item, 0) for key, item in _pairs(value).items()}
     for key in counts.keys() & {"cpus", "ram", "gpus"}:
@@ -322,6 +326,7 @@ _TABLE = (
     Option("retries", _at_least(0), "N", "run it again after a failure or timeout, up to N times"),
     Option("preemptible", parse_boolean, "", "a job of higher priority may stop it; it is queued again"),
     Option("preempt_signal", _signal_name, "SIG", "what tells it to make way (default TERM)"),
+    Option("snapshot", parse_boolean, "", "run the code as it is now, whatever is edited later"),
     Option("after", _references, "JOBS", "start after these succeed", repeats=True),
     Option("after_any", _references, "JOBS", "start after these end", repeats=True),
     Option("device_env", _variable, "NAME|none", "the variable that selects devices"),

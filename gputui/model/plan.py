@@ -7,8 +7,9 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import TypedDict
+    from typing import Literal, TypedDict
 
+    from gputui.model.code import Code
     from gputui.model.design import Design, Stopping
     from gputui.model.options import Command, Options, Pick
 
@@ -61,6 +62,10 @@ if TYPE_CHECKING:
         gates: list[Gate]
         notices: list[str]
         like: int | None  # a job whose environment these get, in place of their submitter's
+        clone: Literal["whole", "own environment"] | None  # a clone gets that job's `env` too
+        same_code: bool  # they run the code that it ran
+        codes: list[Code | None]  # None where it could not be recorded
+        code_of: list[int | None]  # for each job; empty if none has any
 
 else:
     Plan = Sweep = dict
@@ -82,7 +87,18 @@ def no_jobs() -> Jobs:
 
 
 def empty_plan() -> Plan:
-    return {"jobs": no_jobs(), "groups": [], "sweeps": [], "gates": [], "notices": [], "like": None}
+    return {
+        "jobs": no_jobs(),
+        "groups": [],
+        "sweeps": [],
+        "gates": [],
+        "notices": [],
+        "like": None,
+        "clone": None,
+        "same_code": False,
+        "codes": [],
+        "code_of": [],
+    }
 
 
 def new_sweep(name: str) -> Sweep:

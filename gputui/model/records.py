@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypedDict
 
 from gputui.model.causes import DROPPED, CauseKind
+from gputui.model.code import Code, PublicCode
 from gputui.model.options import Command, Options, is_interactive
 from gputui.model.states import QUEUED, RUNNING, State
 from gputui.model.units import format_duration
@@ -92,6 +93,8 @@ class JobRecord(AttemptRecord):
     stop_cause: CauseKind | None = None
     ran_out_of_memory: bool = False  # in an earlier attempt, so it now books more
     frozen: bool = False
+    submitted_code: Code | None = None
+    ran_code: Code | None = None  # in its latest attempt
     quiet_since: float | None = None  # once it counts as stalled
 
     @property
@@ -105,6 +108,25 @@ class JobRecord(AttemptRecord):
     @property
     def backend(self) -> str:
         return self.options["backend"]
+
+    @property
+    def recorded_code(self) -> Code | None:
+        return self.submitted_code if self.started_at is None else self.ran_code
+
+    @property
+    def code_changed(self) -> bool:
+        ran, submitted = self.ran_code, self.submitted_code
+        return ran is not None and submitted is not None and ran["tree"] != submitted["tree"]
+
+    @property
+    def code(self) -> PublicCode | None:
+        code = self.recorded_code
+        return code and {
+            "commit": code["commit"],
+            "dirty": code["dirty"],
+            "tree": code["tree"],
+            "changed": self.code_changed,
+        }
 
     @property
     def is_interactive(self) -> bool:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import threading
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from gputui.core.jobs import Job, Outcome
+from gputui.core.lifecycle import Phase
 from gputui.core.queue_state import QueueState
 from gputui.model.records import Report
-from gputui.model.states import SUCCEEDED
+from gputui.model.states import LOST, SUCCEEDED
 from gputui.scheduler.judging import Judging
 from gputui.scheduler.live_settings import LiveSettings
 from gputui.scheduler.monitor import Monitor
@@ -17,7 +19,7 @@ from gputui.scheduler.reports import Reports
 from gputui.settings import Settings
 from gputui.store.loading import Loader, Recipe
 from gputui.store.writer import Columns, Writer
-from gputui.system.home import Home
+from gputui.system.home import Home, job_folder
 from gputui.system.loop import Callback, Loop
 
 if TYPE_CHECKING:
@@ -65,7 +67,7 @@ class BackendHost:
 
     def started(self, job: Job, at: float) -> None:
         self._queue.started(job, at)
-        self._recorder.news.append((job.id, True))
+        self._recorder.started(job)
         self._recorder.record()
 
     def reported(self, job: Job, report: Report) -> None:
@@ -87,3 +89,14 @@ class BackendHost:
         self._recorder.record()
         self._queue.ended(job, self._monitor.complete(job, outcome))
         self._recorder.record()
+        if job.spec.snapshot and outcome.state == LOST and job.phase is Phase.ENDED:
+            threading.Thread(target=self._return_outputs, args=[job.id, job.attempt], name="outputs").start()
+
+    def _return_outputs(self, job_id: int, attempt: int) -> None:
+        """Its keeper may have died before it could. Between disks, this takes a while."""
+        from gputui.code.outputs import return_outputs
+
+        try:
+            return_outputs(job_id, job_folder(self.home.folder, job_id), self.home.code, attempt)
+        except OSError as error:
+            self.home.log(f"the outputs of job {job_id} are still in its snapshot: {error}")

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from gputui.backends.protocol import Backend
+from gputui.code.vault import Vault
 from gputui.core.instructions import Draw, Finish, Launch, Recall, Remember, Requeue, Stop, Suspend, Update
 from gputui.core.jobs import Job, Outcome
 from gputui.core.lifecycle import Phase
@@ -14,6 +15,7 @@ from gputui.core.queue_state import QueueState
 from gputui.display.causes import cause_in_words
 from gputui.model.errors import QueueError
 from gputui.model.states import FAILED
+from gputui.scheduler.code_watch import CodeWatch
 from gputui.scheduler.solitude import Solitude
 from gputui.store.writer import Writer
 from gputui.system.loop import Callback, Loop
@@ -34,6 +36,7 @@ class Recorder:
         self._draw = draw
         self._queue, self._writer, self._loop, self._backend_of = queue, writer, loop, backend_of
         self.solitude = Solitude(queue, writer.database, loop)
+        self.codes = CodeWatch(Vault(writer.database.home.code), loop, writer)
         self.unsaved: QueueError | None = None  # why the last commit failed
         self.obstacle: str | None = None  # why nothing starts for a moment
         self.saw_a_failure = False  # its cause may be ours, and await the next job too
@@ -97,7 +100,11 @@ class Recorder:
         self.solitude.before_launch(job)
         self._actions.append(partial(backend.launch, job))
         if job.phase is Phase.RUNNING:
-            self.news.append((job.id, True))
+            self.started(job)
+
+    def started(self, job: Job) -> None:
+        self.news.append((job.id, True))
+        self.codes.started(job)
 
     def _finish(self, job: Job, outcome: Outcome, again: bool) -> None:
         if outcome.cause and not outcome.reason:

@@ -107,6 +107,7 @@ class Requests(Questions, Commands):
         }
 
     def refresh(self) -> Status:
+        self._engine.recorder.codes.settle()
         self._engine.reports.save()
         return self.status()
 

@@ -17,6 +17,7 @@ from gputui.model.units import LARGEST
 from gputui.scheduler import submitting
 from gputui.scheduler.engine import Engine
 from gputui.store import changes
+from gputui.store.codes import drop_unused_codes
 from gputui.store.listing import read_states
 from gputui.store.selection import select
 from gputui.system.home import log_path
@@ -217,10 +218,14 @@ def _edit(steering: Steering, arguments: Arguments) -> Steered:
 @handles(actions.REMOVE)
 def _remove(steering: Steering, _: Arguments) -> Steered:
     engine, ids = steering.engine, steering.ended()
+    engine.recorder.codes.settle()
     changes.remove_files(engine.database, ids)  # first: on a full disk, that is what makes room for the rest
     with engine.writer.transaction():
         changes.remove(engine.database, ids)
+        frees_code = drop_unused_codes(engine.database)
         engine.recorder.jobs_version += 1
         answer = steering.answer(ids)
+    if frees_code:
+        engine.recorder.codes.free_unused()
     engine.recorder.forget_removed()
     return answer

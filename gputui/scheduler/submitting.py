@@ -13,9 +13,11 @@ from gputui.model.options import LOCAL, SLURM, Options, override_directives, wit
 from gputui.model.plan import Plan, is_searched, job_count, no_jobs
 from gputui.model.requests import Edit, Submitted, Submitter
 from gputui.scheduler.engine import Engine
+from gputui.scheduler.inheritance import inherit, is_within, settle_snapshots, why_no_snapshot
 from gputui.store import changes
+from gputui.store.codes import add_code, submitted_code
 from gputui.store.restoring import note_last_id
-from gputui.store.selection import look_up, look_up_dependency
+from gputui.store.selection import look_up_dependency
 from gputui.store.writer import Columns
 from gputui.system.allowance import out_of_reach, own_allowance
 
@@ -59,7 +61,7 @@ def submit(engine: Engine, token: str, plan: Plan, submitter: Submitter, dry_run
     engine.monitor.freshen()
     notices: list[str] = []
     if plan["like"] is not None:
-        submitter = _submitter_of(engine, plan["like"])
+        submitter = inherit(engine, plan, plan["like"], submitter)
     cards = engine.monitor.cards()
     for group in plan["groups"]:
         try:
@@ -68,6 +70,7 @@ def submit(engine: Engine, token: str, plan: Plan, submitter: Submitter, dry_run
             with _at(group["where"]):
                 raise
     _limit_searches_on_slurm(plan, notices)
+    settle_snapshots(plan, engine.settings.current, notices)
     if engine.queue.paused and not dry_run:
         notices.append("the queue is paused; `gputui resume` starts it")
     wanted = submitter["allowance"]
@@ -83,10 +86,15 @@ def submit(engine: Engine, token: str, plan: Plan, submitter: Submitter, dry_run
         if dry_run:
             return {**answer, "resolved": resolved}
         specs = changes.add_specs(engine.database, resolved, submitter)
-        ids = changes.add_jobs(engine.writer, plan, referred, specs, engine.queue.next_turn, time.time())
+        codes = [add_code(engine.database, code) if code else None for code in plan["codes"]]
+        ids = changes.add_jobs(
+            engine.writer, plan, referred, specs, codes, engine.queue.next_turn, time.time()
+        )
         answer["first"] = ids.start
         engine.writer.keep_receipt(token, answer)
     note_last_id(engine.home, ids.stop - 1)
+    for code in () if plan["same_code"] else filter(None, plan["codes"]):
+        engine.recorder.codes.submitted(code)
     known = {
         spec: make_spec(options, engine.settings.current.jobs_per_gpu)
         for spec, options in zip(specs, resolved, strict=True)
@@ -94,12 +102,6 @@ def submit(engine: Engine, token: str, plan: Plan, submitter: Submitter, dry_run
     plan["jobs"], plan["groups"], resolved = no_jobs(), [], []  # the memory is needed for them as jobs
     engine.load(list(ids), known)
     return answer
-
-
-def _submitter_of(engine: Engine, job_id: int) -> Submitter:
-    look_up(engine.database, str(job_id))
-    recipe = engine.loader.recipe(job_id)
-    return {"environment": recipe.environment, "umask": recipe.umask, "allowance": recipe.allowance}
 
 
 def _limit_searches_on_slurm(plan: Plan, notices: list[str]) -> None:
@@ -164,6 +166,15 @@ def _edit_job(engine: Engine, job: Job, change: Edit, notices: list[str]) -> Non
         own["env"] = {**recipe.env, **given["env"]}
     if job.family.key.startswith("command:"):
         own["family"] = changes.command_family(own["command"], own["cwd"])
+    code = submitted_code(engine.database, job.id)
+    is_of_other_scripts = bool(code and code["scripts"]) and bool(command or "cwd" in given)
+    if code and (is_of_other_scripts or ("cwd" in given and not is_within(own["cwd"], code))):
+        own["submitted_code"] = code = None
+    wanted = without(recipe.options | given, unset)
+    if wanted.get("snapshot") and (
+        why := why_no_snapshot(code, own["cwd"], {**recipe.options, **wanted}, engine.settings.current)
+    ):
+        raise InputError(f"job {job.id}: snapshot: {why}")
     engine.writer.set(job.id, **own)
     changed = {*given, *unset} - _NOT_IN_THE_SPEC
     if not changed and not command:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import blake2b
@@ -17,7 +18,7 @@ from gputui.model.states import HELD, QUEUED
 from gputui.store.database import IN_LIST, Database, Row, from_json, from_text, id_list, to_json, to_text
 from gputui.store.loading import ENDING
 from gputui.store.writer import Writer
-from gputui.system.home import job_folder, log_path, remove_file
+from gputui.system.home import job_folder, log_path, mirror_path, remove_file
 from gputui.system.payloads import remove_payload
 
 RECOVERED = "recovered"  # the key of a family
@@ -108,10 +109,11 @@ def add_jobs(
     plan: Plan,
     referred: dict[str, list[int]],
     specs: list[int],
+    codes: list[int | None],
     next_turn: Callable[[], int],
     now: float,
 ) -> range:
-    """`referred` has the jobs that each gate's reference means; `specs` comes from `add_specs`."""
+    """`referred` has the jobs that each gate's reference means; `specs` and `codes` are stored ids."""
     database = writer.database
     first = (database.value("SELECT seq FROM sqlite_sequence WHERE name = 'jobs'") or 0) + 1
     groups = [
@@ -127,11 +129,20 @@ def add_jobs(
             group, sweep = jobs["group"][position], jobs["sweep"][position]
             kind = (None, command_family(command, cwd)) if sweep is None else sweeps[sweep]
             own = to_text(name), to_json(command), to_text(cwd), to_json(env or None), to_json(params or None)
-            yield first + position, *groups[group], *kind, next_turn(), now, *own
+            code = plan["code_of"][position] if codes else None
+            yield (
+                first + position,
+                *groups[group],
+                *kind,
+                next_turn(),
+                now,
+                *own,
+                None if code is None else codes[code],
+            )
 
     database.insert_many(
         "INSERT INTO jobs (id, state, priority, spec, sweep, family, turn, submitted_at, "
-        "name, command, cwd, env, params)",
+        "name, command, cwd, env, params, submitted_code)",
         rows(),
     )
     for sweep, (sweep_id, key) in zip(plan["sweeps"], sweeps, strict=True):
@@ -233,6 +244,7 @@ def remove_files(database: Database, ids: list[int]) -> None:
         *[id_list(ids)] * 2,
     ):
         root = from_text(stored_root) or database.home.folder
+        _save_outputs(job_id, job_folder(root, job_id), database.home.code)
         shutil.rmtree(job_folder(root, job_id), ignore_errors=True)
         log = log_path(root, job_id, attempt)
         for path in (log, log_path(root, job_id, attempt, stderr=True), points_path(log)):
@@ -243,6 +255,20 @@ def remove_files(database: Database, ids: list[int]) -> None:
     sql = f"SELECT env FROM jobs WHERE id {IN_LIST} AND env IS NOT NULL"
     for variables in database.column(sql, id_list(ids)):
         remove_payload(from_json(variables))
+
+
+def _save_outputs(job_id: int, folder: str, vault: str) -> None:
+    """Those that are still in its snapshot, as after a crash."""
+    if os.path.isdir(mirror_path(folder)):
+        from gputui.code.outputs import return_outputs
+
+        try:
+            return_outputs(job_id, folder, vault)
+        except OSError as error:
+            where = f"job {job_id} has outputs in {mirror_path(folder)}"
+            raise QueueError(
+                f"{where} that cannot be moved to its folder ({error.strerror}); move or delete them"
+            ) from None
 
 
 def remove(database: Database, ids: list[int]) -> None:

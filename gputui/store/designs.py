@@ -31,6 +31,14 @@ def read_designs(database: Database, sweep: int) -> dict[str, Design]:
     return {family: from_json(design) for family, design in rows}
 
 
+def design_of(database: Database, job_id: int) -> Design | None:
+    """Its submission's or, for a clone, the newest of its sweep's that has the same parameters."""
+    [(sweep, family, params)] = database.rows("SELECT sweep, family, params FROM jobs WHERE id = ?", job_id)
+    designs, names = read_designs(database, sweep), (from_json(params) or {}).keys()
+    alike = (design for design in reversed(designs.values()) if design["dimensions"].keys() == names)
+    return designs.get(family) or next(alike, None)
+
+
 def family_of(database: Database, job_id: int) -> tuple[int, str]:
     """With its sweep's id."""
     [(sweep, family)] = database.rows("SELECT sweep, family FROM jobs WHERE id = ?", job_id)

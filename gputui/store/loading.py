@@ -10,6 +10,7 @@ from gputui.core.jobs import Family, Gate, Job, Spec
 from gputui.core.lifecycle import phase_of
 from gputui.core.queue_state import QueueState
 from gputui.model.causes import DROPPED, ByUser, StopCause
+from gputui.model.code import Code
 from gputui.model.options import Command, Options
 from gputui.model.requests import Allowance
 from gputui.model.states import SUCCEEDED
@@ -26,7 +27,8 @@ _JOBS = """
 
 
 _RECIPE = """
-    SELECT name, command, cwd, env, spec, (SELECT metric FROM sweeps WHERE sweeps.id = sweep), params
+    SELECT name, command, cwd, env, spec, (SELECT metric FROM sweeps WHERE sweeps.id = sweep), params,
+        (SELECT code FROM codes WHERE codes.id = submitted_code)
     FROM jobs WHERE id = ?
 """
 
@@ -61,6 +63,7 @@ class Recipe(NamedTuple):
     allowance: Allowance | None = None  # the submitter's; the first release kept none
     metric: str | None = None  # what ranks its sweep
     params: dict[str, str] | None = None  # only where something is yet to be filled with them
+    snapshot: Code | None = None  # to run from
 
     def __repr__(self) -> str:
         return f"Recipe({self.command!r})"  # environments hold tokens
@@ -108,11 +111,12 @@ class Loader:
         return from_json(variables), umask, from_json(allowance)
 
     def recipe(self, job_id: int) -> Recipe:
-        [(name, command, cwd, env, spec, metric, params)] = self._database.rows(_RECIPE, job_id)
+        [(name, command, cwd, env, spec, metric, params, code)] = self._database.rows(_RECIPE, job_id)
         options, environment = self._spec(spec)
         own = from_text(name), from_json(command), from_text(cwd), from_json(env) or {}
         params = from_json(params) if "metrics_from" in options else None
-        return Recipe(*own, options, *self._environment(environment), from_text(metric), params)
+        snapshot = from_json(code) if options.get("snapshot") else None
+        return Recipe(*own, options, *self._environment(environment), from_text(metric), params, snapshot)
 
     def jobs(
         self,

@@ -31,11 +31,13 @@ SHOWN_ATTEMPT = f"ifnull({_STAND_IN.format('attempt')}, j.attempt)"
 _JOBS = f"""
     SELECT j.id, j.name, command, cwd, s.options, params, priority, submitted_at, w.name, w.metric, progress,
         eta_at, warning, memory, stop_cause, room, {SHOWN_ATTEMPT}, {_STAND_IN.format("metrics")},
-        {_STAND_IN.format("doubts")}, frozen_at, quiet_since, {ATTEMPT_COLUMNS}
+        {_STAND_IN.format("doubts")}, frozen_at, quiet_since,
+        (SELECT code FROM codes WHERE id = submitted_code), (SELECT code FROM codes WHERE id = ran_code),
+        {ATTEMPT_COLUMNS}
     FROM jobs j JOIN specs s ON s.id = j.spec LEFT JOIN sweeps w ON w.id = j.sweep
     WHERE j.id {IN_LIST} ORDER BY j.id
 """
-_options = lru_cache(maxsize=256)(from_json)
+_shared = lru_cache(maxsize=256)(from_json)
 
 
 def read_records(database: Database, ids: list[int]) -> list[JobRecord]:
@@ -50,7 +52,7 @@ def _job(row: Row, home: str) -> JobRecord:
         name=from_text(name),
         command=from_json(command),
         cwd=from_text(cwd),
-        options=_options(options),
+        options=_shared(options),
         params=from_json(params) or {},
         priority=priority,
         submitted_at=submitted_at,
@@ -61,7 +63,8 @@ def _job(row: Row, home: str) -> JobRecord:
     job.warning, job.ran_out_of_memory = from_text(warning), bool(room)
     job.metrics_attempt, earlier_metrics, earlier_doubts = row[16:19]
     job.frozen, job.quiet_since = row[19] is not None, row[20]
-    _fill_attempt(job, row[21:], job_id, job.options, home)
+    job.submitted_code, job.ran_code = map(_shared, row[21:23])
+    _fill_attempt(job, row[23:], job_id, job.options, home)
     if earlier_metrics:
         job.metrics, job.doubts = from_json(earlier_metrics), from_json(earlier_doubts)
     warnings = doubts_in_words(job.doubts) if job.doubts else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 from gputui.metrics.series import Series
@@ -100,6 +101,15 @@ class StoredTrials:
     def rerun(self) -> list[int]:
         sql = f"SELECT id AS entry FROM jobs j WHERE {self._where} AND attempt > 1 AND metrics IS NOT NULL"
         return read_ids(self._database, sql)
+
+    def versions(self) -> list[list[int]]:
+        """If they ran different versions of the same code: the trials of each, the oldest first."""
+        rows = self._database.rows(
+            "SELECT json_extract(CAST(code AS TEXT), '$.scripts'), group_concat(j.id) FROM jobs j "
+            f"JOIN codes ON codes.id = ran_code WHERE {self._where} GROUP BY 1, tree ORDER BY min(started_at)"
+        )
+        kinds = Counter(scripts for scripts, _ in rows)
+        return [sorted(map(int, ids.split(","))) for scripts, ids in rows if kinds[scripts] > 1]
 
     def settings(self) -> list[Setting]:
         sql = f"SELECT id, sweep, params, command FROM jobs j WHERE {self._where} AND NOT undrawn ORDER BY id"

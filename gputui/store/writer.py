@@ -59,6 +59,8 @@ class Columns(TypedDict, total=False):
     params: dict[str, str] | None
     undrawn: bool
     spec: int
+    submitted_code: int | None
+    ran_code: int
     family: str
     priority: int
     handle: Handle

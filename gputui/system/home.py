@@ -28,6 +28,7 @@ class Home:
         self.last_id = f"{self.run}/last-id"  # so that an older database gives no id out again
         self.simulated_claims = f"{self.run}/simulated"
         self.scheduler_log = f"{folder}/scheduler.log"
+        self.code = code_path(folder)
 
     @classmethod
     def locate(cls, simulate: str | None = None) -> Home:
@@ -155,6 +156,10 @@ def _xdg(variable: str, default: str) -> str:
     return value if os.path.isabs(value) else os.path.expanduser(default)
 
 
+def code_path(root: str) -> str:
+    return f"{root}/code"
+
+
 def job_folder(root: str, job_id: int) -> str:
     return f"{root}/jobs/{job_id}"
 
@@ -171,6 +176,11 @@ def alone_path(folder: str, attempt: int) -> str:
 def console_path(folder: str) -> str:
     """The socket of an interactive job, while it runs."""
     return f"{folder}/.console"
+
+
+def mirror_path(folder: str) -> str:
+    """While a job runs from a snapshot, this stands for `/`."""
+    return f"{folder}/.snapshot"
 
 
 def report_path(folder: str, attempt: int | str) -> str:

@@ -50,6 +50,10 @@ LOWER = _key("lower", "- [", "Priority down")
 FRONT = _key_for(actions.FRONT)
 HOLD = _key_for(actions.HOLD)
 REMOVE = _key_for(actions.REMOVE)
+CLONE = _key("clone", "D", "Duplicate, with changes")
+RUN_NOW = _key_for(actions.RUN_NOW)
+FREEZE = _key_for(actions.FREEZE)
+ATTACH = _key("attach", "i", "Attach to its terminal")
 for _action in actions.ACTIONS.values():  # those that need no code of their own here
     if _action.key and _action not in FOR_ACTION:
         _key_for(_action)

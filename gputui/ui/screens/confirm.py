@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from gputui.ui.lines import Line, wrapped
+from gputui.ui.lines import Line, fit, wrapped
 from gputui.ui.screens.dialog import Dialog
 
 
 class Confirm(Dialog):
     width = 64
 
-    def __init__(self, question: str, subject: str, effect: str, then: Callable[[], None]) -> None:
+    def __init__(
+        self, question: str, subject: str | list[str], effect: str, then: Callable[[], None]
+    ) -> None:
         super().__init__()
         self.heading, self._subject, self._effect, self._then = question, subject, effect, then
 
     def lines(self, width: int) -> list[Line]:
-        subject = [[(row, "")] for row in wrapped(self._subject, width)[:3]]
+        rows = wrapped(self._subject, width)[:3] if isinstance(self._subject, str) else self._subject
+        subject = [fit([(row, "")], width) for row in rows]
         effect = [[(row, "dim")] for row in wrapped(self._effect, width) if row]
         return [
             [],

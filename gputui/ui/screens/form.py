@@ -1,4 +1,4 @@
-"""What the add and edit forms share: fields that are checked as they are typed, and a history."""
+"""What the forms share: fields that are checked as they are typed, and a history."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ EXAMPLES = {
 }
 
 
-def _words(text: str) -> list[str]:
+def words_of(text: str) -> list[str]:
     try:
         return shlex.split(text)
     except ValueError:
@@ -40,9 +40,9 @@ def parse_field(key: str, text: str) -> Options:
     if key == "search" and not text.lstrip().startswith("-"):
         text = f"--search {text}"
     if key in ("more", "search"):
-        return parse_flags(_words(text))
+        return parse_flags(words_of(text))
     try:
-        return parse_options({key: _words(text) if key in ("matrix", "range", "after") else text})
+        return parse_options({key: words_of(text) if key in ("matrix", "range", "after") else text})
     except InputError as error:
         raise InputError(str(error).removeprefix(f"{key}: ")) from None
 
@@ -51,6 +51,7 @@ class Form(Dialog):
     width = 100
     kind = ""  # names its history
     verb = ""
+    keeps_history = True
 
     def __init__(self, preferences: Preferences, texts: dict[str, str], examples: dict[str, str]) -> None:
         super().__init__()
@@ -68,11 +69,14 @@ class Form(Dialog):
     def texts(self) -> dict[str, str]:
         return {key: editor.text for key, editor in self.editors.items()}
 
+    def parse(self, key: str, text: str) -> Options:
+        return parse_field(key, text)
+
     def _checked(self) -> tuple[Options, dict[str, str]]:
         options, errors = Options(), dict[str, str]()
         for key, text in self.texts.items():
             try:
-                options.update(parse_field(key, text))
+                options.update(self.parse(key, text))
             except InputError as error:
                 errors[key] = str(error)
         return options, errors
@@ -96,7 +100,8 @@ class Form(Dialog):
         return {key: text for key, text in self.texts.items() if text}
 
     def sent(self, message: str) -> None:
-        self._preferences.remember(self.kind, self.entry())
+        if self.keeps_history:
+            self._preferences.remember(self.kind, self.entry())
         self.app.call_next(self._close)
         self.ui.tell(message)
 
@@ -131,7 +136,8 @@ class Form(Dialog):
         return [*lines, *(below + [[]] * 8)[: 8 if self.kind == "add" else 3]]
 
     def key_line(self) -> Line:
-        return key_hints(("Enter", self.verb), ("Tab", "next field"), ("↑↓", "history"), ("Esc", "close"))
+        history = [("↑↓", "history")] * self.keeps_history
+        return key_hints(("Enter", self.verb), ("Tab", "next field"), *history, ("Esc", "close"))
 
     def press(self, key: str) -> object:
         if key in ("escape", "ctrl+c"):

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from textual.app import SuspendNotSupported
+
 from gputui.display.answers import all_that_was_said
 from gputui.display.jobs import count_states, label
 from gputui.model import actions, states
 from gputui.model.actions import Action
 from gputui.model.errors import InputError
-from gputui.model.records import Counts
+from gputui.model.records import Counts, JobRecord
 from gputui.model.requests import Arguments, Steered
 from gputui.model.states import State
 from gputui.model.units import plural
@@ -43,6 +45,10 @@ class Steering:
             keys.HOLD: self._hold,
             keys.REMOVE: self._remove,
             keys.EDIT: self._edit,
+            keys.CLONE: self._clone,
+            keys.RUN_NOW: self._run_now,
+            keys.FREEZE: self._freeze,
+            keys.ATTACH: self._attach,
         }
         return {key: partial(self._with_jobs, handler) for key, handler in handlers.items()}
 
@@ -163,3 +169,61 @@ class Steering:
             ui.complain("only waiting jobs can be edited")
             return None
         return self.view.app.push_screen(EditForm(ui.preferences, ui.model, ids))
+
+    def _only(self, ids: list[int], done: str) -> JobRecord | None:
+        if len(ids) > 1:
+            self.view.ui.complain(f"one job at a time can be {done}")
+        return self.view.ui.model.job(ids[0]) if len(ids) == 1 else None
+
+    def _clone(self, ids: list[int], _: Counts) -> object:
+        from gputui.ui.screens.cloning import CloneForm
+
+        job = self._only(ids, "duplicated")
+        return job and self.view.app.push_screen(CloneForm(self.view.ui.preferences, job))
+
+    def _freeze(self, ids: list[int], counts: Counts) -> None:
+        running = self.view.ui.model.jobs(self._among(ids, counts, [states.RUNNING])[:1000])
+        thaws = any(job.frozen for job in running) and all(job.frozen for job in running)
+        self._steer(actions.THAW if thaws else actions.FREEZE, ids, keep_marks=True)
+
+    def _run_now(self, ids: list[int], _: Counts) -> None:
+        from gputui.ui.screens.confirm import Confirm
+
+        ui, job = self.view.ui, self._only(ids, "run now")
+        if job is None:
+            return
+
+        def ask(victims: list[int]) -> None:
+            def run() -> None:
+                self._steer(actions.RUN_NOW, ids, victims=victims)
+
+            if not victims:
+                run()
+            elif self.view.is_active:
+                named = [f"job {other.id}  {label(other)}" for other in ui.model.jobs(victims)]
+                question = f"Stop {plural(len(victims), 'job')} to run job {job.id} now?"
+                effect = "What is stopped is queued again, and starts from its own checkpoint or from the beginning."
+                self.view.app.push_screen(Confirm(question, named, effect, run))
+
+        ui.command(lambda client: client.ask().victims(job=job.id), ask)
+
+    def _attach(self, ids: list[int], _: Counts) -> None:
+        from gputui.client.console import DETACH_KEY
+        from gputui.client.interactive import join
+
+        ui, job = self.view.ui, self._only(ids, "attached to")
+        if job is None:
+            return
+        if not job.is_interactive or job.started_at is None or job.ended_at:
+            ui.complain("only a running job of `exec`, `shell` or --tty has a terminal")
+            return
+        try:
+            with self.view.app.suspend():
+                print(f"gputui: attached to job {job.id}; {DETACH_KEY} returns to the screen", flush=True)
+                is_over = join(ui.model.home, job.id)
+        except SuspendNotSupported:
+            ui.complain("this terminal cannot be lent to a job")
+            return
+        ui.do_repaint()
+        words = {True: "has ended", False: "carries on", None: "has no terminal just now"}
+        ui.tell(f"job {job.id} {words[is_over]}")

@@ -29,7 +29,7 @@ class BestSoFar(Canvas):
         self._board = board
 
     def draw(self, width: int, height: int) -> list[Line]:
-        ranking, _, _, gains = self._board.standing
+        ranking, gains = self._board.standing.ranking, self._board.standing.gains
         stairs, unit = staircase(gains)
         lines = plot([Drawn(stairs, "green")], width - 4, height - 2, f"{unit} since it began")
         title = [("Best so far", "bold"), (f"  {printable(ranking.metric or '')}", "dim")]

@@ -25,6 +25,8 @@ _BAR_WIDTHS = ((70, 16), (42, 10), (24, 5), (18, 0), (-1000, 5))
 def state_cell(job: JobRecord) -> Line:
     if job.state == states.CANCELLED and job.stop_cause == Pruned.kind:
         return [(f"{PRUNED_GLYPH} {'pruned':<9}", "steel")]
+    if job.frozen:
+        return [(f"{GLYPHS[states.HELD]} {'frozen':<9}", states.HELD)]
     return [(f"{GLYPHS[job.state]} {job.state:<9}", job.state)]
 
 
@@ -129,7 +131,7 @@ class Columns:
 
     def _tail(self, job: JobRecord, now: float) -> Line:
         state, note = job.state, words.note(job, with_slurm_id=False)
-        needs_a_look = bool(job.warning) or job.is_stopping
+        needs_a_look = bool(job.warning) or job.is_stopping or job.frozen or job.code_changed
         role = "yellow" if needs_a_look else "dim"
         if state in states.FAILURES:
             role = "red"

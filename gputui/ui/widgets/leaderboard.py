@@ -36,7 +36,7 @@ _LAST_HINTS = (
     keys.HOLD,
     keys.PALETTE,
 )
-NO_STANDING = Standing(Ranking(), [], [], Gains())
+NO_STANDING = Standing(Ranking(), [], [], Gains(), [])
 
 
 class Leaderboard(JobList):

@@ -36,8 +36,10 @@ class SweepSummary(Canvas):
         return 3 + self._shape(width, screen_height)[1] + bool(self._gains())
 
     def _gains(self) -> Line:
-        ranking, _, _, gains = self._board.standing
-        parts: list[Line] = []
+        ranking, _, _, gains, versions = self._board.standing
+        parts: list[Line] = (
+            [[(f"mixes {len(versions)} versions of the code", "yellow bold")]] if versions else []
+        )
         if gains.records:
             best = gains.records[-1]
             where = f" (job {best.job}, after {format_duration(best.seconds)})"

@@ -1,0 +1,1 @@
+"""Recording the code that jobs are submitted with and run, comparing records, and running from one."""

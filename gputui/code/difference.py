@@ -1,0 +1,33 @@
+"""How two records of code differ, as a patch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from difflib import unified_diff
+
+from gputui.code.vault import EXECUTABLE, Vault
+
+
+def patch_between(vault: Vault, one: str, other: str) -> tuple[list[str], str]:
+    """The files that differ between two trees, and the patch. Raises Damaged."""
+    old, new = vault.files(one), vault.files(other)
+    paths = sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
+    return paths, "".join(
+        line for path in paths for line in _lines(vault, path, old.get(path), new.get(path))
+    )
+
+
+def _lines(vault: Vault, path: str, old: str | None, new: str | None) -> Iterator[str]:
+    before, after = (vault.get(digest, path) if digest else b"" for digest in (old, new))
+    if before == after:
+        has_become = "executable" if new and new.endswith(EXECUTABLE) else "not executable"
+        yield f"{path} is now {has_become if old and new else 'there, and empty' if new else 'gone'}\n"
+    elif b"\0" in before or b"\0" in after:
+        yield f"Binary file {path} differs\n"
+    else:
+        names = f"a/{path}" if old else "/dev/null", f"b/{path}" if new else "/dev/null"
+        old_lines, new_lines = (
+            [line.decode(errors="replace") for line in data.splitlines(True)] for data in (before, after)
+        )
+        for line in unified_diff(old_lines, new_lines, *names):
+            yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"

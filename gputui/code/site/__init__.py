@@ -1,0 +1,1 @@
+"""This folder goes on the PYTHONPATH of a job that runs from a snapshot."""

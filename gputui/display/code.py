@@ -1,0 +1,13 @@
+"""Records of code in words."""
+
+from __future__ import annotations
+
+from gputui.model.code import Code
+
+
+def code_in_words(code: Code) -> str:
+    if code["commit"]:
+        origin = f"commit {code['commit'][:10]}" + " with uncommitted changes" * code["dirty"]
+    else:
+        origin = "only " + ", ".join(code["scripts"]) if code["scripts"] else "not committed"
+    return f"{code['tree'][:10]} ({origin})"

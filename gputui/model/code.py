@@ -1,0 +1,22 @@
+"""A record of a job's code. It is stored and sent as plain data."""
+
+from __future__ import annotations
+
+from typing import TypedDict
+
+
+class Code(TypedDict):
+    root: str  # the real path of the working tree; outside one, of the job's folder
+    scripts: list[str] | None  # where only these files were recorded
+    tree: str  # equal for equal files
+    commit: str | None
+    dirty: bool  # it is not simply that commit
+
+
+class PublicCode(TypedDict):
+    """Of a job's latest attempt or, until it starts, of its submission."""
+
+    commit: str | None
+    dirty: bool
+    tree: str
+    changed: bool  # it differs from the code at submission
