@@ -38,6 +38,7 @@ lint: .venv/.lint
 
 bench: installed
 	$(INSTALLED)/python -m benchmarks.dispatch
+	$(INSTALLED)/python -m benchmarks.by_hand
 	$(INSTALLED)/python -m benchmarks.scale
 	$(INSTALLED)/python -m benchmarks.metrics
 	$(INSTALLED)/python -m benchmarks.search

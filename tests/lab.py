@@ -76,6 +76,7 @@ class Lab:
         draft.replace(self.home.settings)
 
     def write(self, name, text):
+        (self.work / name).parent.mkdir(parents=True, exist_ok=True)
         (self.work / name).write_text(text)
         return name
 
@@ -118,6 +119,31 @@ class Lab:
 
     def submit(self, text, *flags, name="jobs.yaml"):
         return [int(line) for line in self.run("submit", *flags, self.write(name, text)).stdout.split()]
+
+    def git(self, *words, cwd=None):
+        """With none of the user's own configuration."""
+        settings = [
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@example.org",
+            "-c",
+            "protocol.file.allow=always",
+        ]
+        env = {**self.env, "GIT_CONFIG_GLOBAL": os.devnull}
+        return subprocess.check_output(
+            ["git", *settings, *words], cwd=cwd or self.work, env=env, text=True
+        ).strip()
+
+    def commit(self, cwd=None):
+        """All that is there, making the repository if need be."""
+        for words in (
+            ["init", "-q", "-b", "main"],
+            ["add", "-A"],
+            ["commit", "-qm", "Save", "--allow-empty"],
+        ):
+            self.git(*words, cwd=cwd)
+        return self.git("rev-parse", "HEAD", cwd=cwd)
 
     def until(self, name):
         """A command that runs until `self.open(name)`."""

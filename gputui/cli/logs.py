@@ -135,7 +135,9 @@ def follow_logs(home: Home, ids: list[int]) -> None:
         jobs = client.jobs(ids)
         if jobs and all(job.state in WAITING for job in jobs):
             notice(f"job {jobs[0].id} waits: {jobs[0].reason or jobs[0].state}")
-        _print(client, [_Tail(job, None, None, stderr=False) for job in jobs], True, None)
+        tails = [_Tail(job, next(iter(client.read.attempts(job)), None), None, stderr=False) for job in jobs]
+        output = _Output(len(tails) > 1)
+        _follow(client, {tail.job.id: tail for tail in tails}, output, None)
 
 
 class _JsonText:
@@ -174,6 +176,11 @@ def _print(client: QueueClient, tails: list[_Tail], follow: bool, only_attempt: 
     }
     for tail in missing:
         live.pop(tail.job.id, None)
+    _follow(client, live, output, only_attempt)
+    return missing
+
+
+def _follow(client: QueueClient, live: dict[int, _Tail], output: _Output, only_attempt: int | None) -> None:
     subscription = client.subscribe(live)
     started: set[int] = set()
     while live:
@@ -194,4 +201,3 @@ def _print(client: QueueClient, tails: list[_Tail], follow: bool, only_attempt: 
             del live[job_id]
             started.remove(job_id)
     subscription.close()
-    return missing

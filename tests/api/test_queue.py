@@ -185,3 +185,21 @@ def test_a_search_and_its_extension(queue):
     jobs += queue.extend("s", count=1)
     assert [job.wait().metrics for job in jobs] == [{"loss": float(job.params["x"])} for job in jobs]
     assert [job.wait().stop_cause for job in queue.extend("s", matrix={"kind": ["b"]})] == ["nan"] * 3
+
+
+def test_launching_by_hand(inside_lab):
+    lab, queue = inside_lab, gputui.Queue()
+    first = queue.add(["sh", lab.write("a.sh", "echo old $2\n"), "--lr", 1]).wait()
+    lab.write("a.sh", "echo new $2\n")
+    with pytest.warns(UserWarning, match="only a.sh was recorded"):
+        same = first.clone(set={"lr": 2}, same_code=True, name="again").wait()
+    assert (same.output(), same.name, same.code) == ("old 2\n", "again", first.code)
+    assert "+echo new" in first.diff()
+    assert "param lr: (none) -> 2" in first.diff(same)
+    running = queue.add("sleep 100", preemptible=True, preempt_signal=signal.SIGUSR1)
+    running.freeze()
+    assert running.frozen
+    running.thaw()
+    assert not running.frozen
+    assert queue.summary()["ended"] == {"succeeded": 2}
+    assert queue.jobs(since=0) == [running]

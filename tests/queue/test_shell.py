@@ -129,7 +129,7 @@ def test_a_port_that_the_user_chose_is_kept_but_not_one_that_a_parent_job_was_gi
 
 def test_a_python_without_setsid_in_posix_spawn_starts_the_same_process(tmp_path):
     with open(tmp_path / "log", "wb") as log:
-        setting = spawn._Setting({"PATH": os.defpath}, (log.fileno(),) * 2, None)
+        setting = spawn._Setting({"PATH": os.defpath}, dict.fromkeys((1, 2), log.fileno()), None)
         pid, _ = spawn._fork_session(["cat", "/proc/self/stat"], setting)
         assert os.waitpid(pid, 0)[1] == 0
         for argv, error in ((["no-such-program"], FileNotFoundError), ([log.name], PermissionError)):

@@ -57,7 +57,7 @@ def make_queue():
     with writer.transaction():
         submitter = {"environment": {}, "umask": 0o22, "allowance": None}
         specs = changes.add_specs(writer.database, [group["options"] for group in plan["groups"]], submitter)
-        changes.add_jobs(writer, plan, {}, specs, iter(range(100)).__next__, NOW - 4000)
+        changes.add_jobs(writer, plan, {}, specs, [], iter(range(100)).__next__, NOW - 4000)
         writer.write("UPDATE jobs SET cwd = '/lab/project'")
         writer.set(1, state="succeeded", started_at=NOW - 4000, ended_at=NOW - 3900, exit_code=0)
         for job, progress in ((2, 1.0), (3, 0.2), (4, 0.75), (5, 0.5), (6, 0.4), (7, 0.1)):

@@ -202,7 +202,7 @@ class Steering:
             elif self.view.is_active:
                 named = [f"job {other.id}  {label(other)}" for other in ui.model.jobs(victims)]
                 question = f"Stop {plural(len(victims), 'job')} to run job {job.id} now?"
-                effect = "What is stopped is queued again, and starts from its own checkpoint or from the beginning."
+                effect = "What is stopped is queued again. Without a checkpoint, it starts over."
                 self.view.app.push_screen(Confirm(question, named, effect, run))
 
         ui.command(lambda client: client.ask().victims(job=job.id), ask)
