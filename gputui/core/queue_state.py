@@ -296,14 +296,18 @@ class QueueState:
         """Start whatever can start."""
         if self.paused or not self.ready.groups:
             return
+        self._make_way(now)  # first, or a lesser job could start in the room that is nearly enough
         for job, devices in self.planner.starts(now):
             job.devices, job.started_at = devices, now
             self._launch(job, Event.LAUNCH)
+        self._make_way(now)
+        while len(self.remote) < self.most_remote and (following := self.next_remote()):
+            self._launch(following, Event.HAND_OVER)
+
+    def _make_way(self, now: float) -> None:
         if self.pool.preemptible:
             for job, victims in preemptions(self.ready, self.pool, now):
                 self.preempt(victims, job)
-        while len(self.remote) < self.most_remote and (following := self.next_remote()):
-            self._launch(following, Event.HAND_OVER)
 
     def next_remote(self) -> Job | None:
         groups = self.ready.groups.values()
