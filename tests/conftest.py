@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -9,6 +10,12 @@ from tests.lab import Lab
 def _away_from_the_users_queue(tmp_path_factory):
     os.environ["GPUTUI_HOME"] = str(tmp_path_factory.mktemp("unused-home"))
     os.environ.pop("GPUTUI_SIMULATE", None)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _heeding_ctrl_c():
+    """A shell starts its background jobs with SIGINT ignored, and our children would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

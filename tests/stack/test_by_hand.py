@@ -43,14 +43,14 @@ def test_lightning_makes_way_and_resumes_from_its_checkpoint(lab):
 def test_real_trainers_run_from_a_snapshot_and_their_outputs_are_no_new_code(lab):
     lab.commit()
     scripts = (
-        "with_tensorboard.py",
+        "with_tensorboard.py 0.03 0",
         "with_lightning.py",
         "with_hydra.py",
         "with_transformers.py",
         "with_wandb.py",
     )
     for script in scripts:
-        lab.add("--snapshot", "--hold", "python", script)
+        lab.add("--snapshot", "--hold", "python", *script.split())
     lab.write("moons.py", "raise SystemExit('edited')")
     lab.run("release", "--all")
     jobs = ended(lab)
