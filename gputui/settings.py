@@ -47,6 +47,7 @@ class Settings:
     on_warning: str | None = None
     stall_after: float = 1800
     snapshot: bool = False
+    notify: bool = True
     backend: str = options.LOCAL
     slurm: SlurmSettings = SlurmSettings()
 
@@ -106,6 +107,7 @@ _TOP: Parsers = {
     "on_warning": _hook,
     "stall_after": lambda value: math.inf if str(value).strip().lower() == "none" else _interval(value),
     "snapshot": parse_boolean,
+    "notify": parse_boolean,
     "backend": options.parse_backend,
 }
 

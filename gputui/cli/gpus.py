@@ -9,6 +9,8 @@ from gputui.cli.parsing import define_json
 from gputui.cli.printing import notice, print_json, print_table
 from gputui.client.flags import Parser
 from gputui.client.queue import QueueClient
+from gputui.display.gpus import PROCESS_HEADINGS, by_memory, process_row, remarks
+from gputui.display.jobs import label
 from gputui.logs.text import printable
 from gputui.model.errors import InputError, unknown
 from gputui.model.options import parse_devices
@@ -53,13 +55,24 @@ def gpus(home: Home, arguments: Namespace) -> None:
         print_json([{**{key: dict(gpu)[key] for key in FIELDS}, **extra} for gpu in overview["gpus"]])
         return
     if overview["gpus"]:
-        headings = ("GPU", "NAME", "UTIL", "MEMORY", "RESERVED", "TEMP", "POWER", "JOBS", "OTHERS", "NOTE")
+        headings = ("GPU", "NAME", "UTIL", "MEMORY", "BOOKED", "TEMP", "POWER", "JOBS", "OTHERS", "NOTE")
         print_table(headings, [_row(gpu) for gpu in overview["gpus"]], headings[2:7])
+        _print_processes(client, overview["gpus"])
     if nodes := overview["nodes"]:
         rows = [(node["name"], node["state"], f"{node['gpus_used']}/{node['gpus']}") for node in nodes]
         print_table(("NODE", "STATE", "GPUS TAKEN"), [[printable(text) for text in row] for row in rows])
     elif not overview["gpus"] and not overview["trouble"]:
         notice("this machine has no NVIDIA GPU; jobs run on its CPUs")
+
+
+def _print_processes(client: QueueClient, gpus: list[GpuView]) -> None:
+    processes = [(gpu["id"], process) for gpu in gpus for process in by_memory(gpu)]
+    if processes:
+        jobs = client.read.jobs([process["job"] for _, process in processes if process["job"]])
+        labels, now = {job.id: label(job) for job in jobs}, time.time()
+        rows = [(gpu, *process_row(process, labels, now)) for gpu, process in processes]
+        print()
+        print_table(("GPU", *PROCESS_HEADINGS), rows, ("PID", "AGE", "MEMORY", "SM"))
 
 
 def _process(process: ProcessView) -> str:
@@ -72,7 +85,6 @@ def _row(gpu: GpuView) -> tuple[str, ...]:
         return "" if value is None else f"{value:.0f}{unit}"
 
     others = [_process(process) for process in gpu["processes"] if process["job"] is None]
-    throttle = gpu["throttle"] and f"throttled: {gpu['throttle']}"
     return (
         gpu["id"],
         printable(gpu["name"] or "?"),
@@ -85,5 +97,5 @@ def _row(gpu: GpuView) -> tuple[str, ...]:
         figure(gpu["power"], "W"),
         ",".join(map(str, gpu["jobs"])),
         printable(", ".join(others)),
-        "; ".join(text.removeprefix("is ") for text in (gpu["error"], gpu["off"], throttle) if text),
+        "; ".join(remarks(gpu)),
     )

@@ -93,9 +93,9 @@ def _chart(client: QueueClient, board: Leaderboard, most: int) -> Chart:
 
 
 def _print_chart(chart: Chart, charts: int) -> None:
+    from gputui.ui.charting.plot import Drawn, plot
     from gputui.ui.lines import Line, crop
     from gputui.ui.palette import SERIES
-    from gputui.ui.widgets.plot import Drawn, plot
 
     width, rows = shutil.get_terminal_size((100, 30))
     named = list(zip(chart.curves, SERIES, "ABCDEF", strict=False))
@@ -123,4 +123,6 @@ def _coloured(text: str, role: str) -> str:
 
 
 def _in_ascii(char: str) -> str:
-    return "*" if "\u2800" < char <= "\u28ff" else dict(zip("┤│└─░…", "+|+-.~", strict=True)).get(char, char)
+    return (
+        "*" if "\u2800" < char <= "\u28ff" else dict(zip("┤│└┬─░…", "+|++-.~", strict=True)).get(char, char)
+    )

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
+from gputui.model.errors import InputError
+
 if TYPE_CHECKING:
     from argparse import Namespace
 
@@ -28,17 +30,20 @@ def open_screen(home: Home) -> int:
 
 
 def define_demo(parser: Parser) -> None:
-    """It takes no arguments."""
+    parser.add_argument("--loop", action="store_true", help="present it, and start again after each round")
 
 
 def demo(_: Home, arguments: Namespace) -> int:
     from gputui.demo.stage import Stage
 
+    if arguments.loop and not has_terminal():
+        raise InputError("--loop is for a screen, and there is no terminal")
     with Stage() as stage:
         if has_terminal():
             from gputui.ui.session import run_screen
 
-            return run_screen(stage.home, opening=stage.submit, closing=stage.clear)
+            opening = stage.repeat if arguments.loop else stage.submit
+            return run_screen(stage.home, opening, stage.clear, presents=arguments.loop)
         from gputui.cli.parsing import parse
         from gputui.cli.printing import notice
         from gputui.cli.running import run

@@ -48,7 +48,7 @@ def status(home: Home, arguments: Namespace) -> None:
     print("scheduler ", f"pid {scheduler['pid']}, {where[scheduler['host']]}" if scheduler else idle)
     print("queue     ", ("paused; " if paused else "") + (count_states(counts) or "empty"))
     if drain:
-        print("drains in ", f"about {format_duration(drain)}")
+        print("all done  ", f"in about {format_duration(drain)}")
     if home.simulate:
         print("GPUs      ", f"simulated, {home.simulate}")
     size = format_size(disk) if disk >= 1 else f"{disk * 1024:.0f}K"

@@ -94,7 +94,11 @@ gputui results --at-step 500 3 7""",
         "run a trial job, and check the driver, the state folder and logout",
         "gputui doctor",
     ),
-    "demo": ("screen", "open the screen on a throw-away queue with simulated GPUs", "gputui demo"),
+    "demo": (
+        "screen",
+        "open the screen on a throw-away queue with simulated GPUs",
+        "gputui demo\ngputui demo --loop",
+    ),
     "completion": (
         "completion",
         "print a shell's completion script",
@@ -104,13 +108,25 @@ gputui completion fish > ~/.config/fish/completions/gputui.fish""",
 }
 
 
+TASKS = {
+    "start jobs": "add submit run exec shell attach clone extend",
+    "see what is going on": "ls show logs wait gpus summary",
+    "compare results": "results plot metrics diff",
+    "steer jobs": " ".join(action.verb for action in ACTIONS.values() if action.verb),
+    "look after the queue": "status pause resume stop serve",
+    "get started": "demo doctor completion",
+}
+
+
 def general_help() -> str:
-    verbs = "\n".join(f"  {name:<11} {summary}" for name, (_, summary, _) in VERBS.items())
+    verbs = "\n\n".join(
+        "\n".join([f"{task}:", *(f"  {name:<11} {VERBS[name][1]}" for name in names.split())])
+        for task, names in TASKS.items()
+    )
     return f"""usage: gputui [--simulate 4x24G] [VERB ...]
 
 A job queue, GPU monitor and sweep leaderboard. With no verb, it opens the screen.
 
-verbs:
 {verbs}
 
 options:

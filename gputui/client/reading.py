@@ -12,12 +12,13 @@ from gputui.model.digest import SweepDigest
 from gputui.model.errors import Outdated, QueueError
 from gputui.model.records import AttemptRecord, Counts, Dependency, JobRecord, Query
 from gputui.model.requests import Selection
-from gputui.store import designs, digest, listing, records, selection, summary
+from gputui.store import designs, digest, filters, listing, records, selection, summary
 from gputui.store.database import Database
 from gputui.store.histories import Histories
 from gputui.store.trials import StoredTrials
+from gputui.sweeps.effects import Effect, effects_of
 from gputui.sweeps.gains import Gains, gains_of
-from gputui.sweeps.groups import Group, group_over
+from gputui.sweeps.groups import Group, Setting, group_over
 from gputui.sweeps.naming import resolve
 from gputui.sweeps.progress import Sweep
 from gputui.sweeps.ranking import Ranking, Rule, rank
@@ -32,6 +33,9 @@ class Standing(NamedTuple):
     groups: list[Group]  # where they were asked for
     gains: Gains
     versions: list[list[int]]  # the trials of each, where they ran different versions of the code
+
+
+NO_STANDING = Standing(Ranking(), [], [], Gains(), [])
 
 
 def open_reader(home: Home, migrate: Callable[[], object] | None) -> Reader:
@@ -133,8 +137,11 @@ class Reader:
     def rows(self, query: Query, most: int = -1) -> list[int]:
         return listing.list_rows(self._database, query, most)
 
+    def last_failure(self) -> int | None:
+        return listing.last_failure(self._database)
+
     def check_filter(self, text: str) -> None:
-        listing.conditions(text)
+        filters.conditions(text)
 
     # Sweeps
 
@@ -156,6 +163,13 @@ class Reader:
 
     def leading_job(self, sweep: int) -> int | None:
         return listing.leading_job(self._database, sweep)
+
+    def effects(self, sweep: int, standing: Standing) -> list[Effect]:
+        trials = StoredTrials(self._database, self._histories, sweep)
+        return effects_of(standing.parameters, trials.settings(), standing.ranking)
+
+    def settings(self, ids: list[int]) -> list[Setting]:
+        return StoredTrials(self._database, self._histories, ids).settings()
 
     def standing(
         self, which: int | list[int], rule: Rule, over: str | None = None, before: Standing | None = None

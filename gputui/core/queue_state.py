@@ -87,15 +87,17 @@ class QueueState:
             if job.id in self.jobs and not job.placed:
                 self._wait(job, now)
 
-    def requeue(self, jobs: list[Job], now: float) -> None:
-        """Jobs that have ended, as the store has them. Their sweeps count failures afresh."""
+    def requeue(self, jobs: list[Job], now: float, in_place: bool = False) -> None:
+        """Jobs that have ended, as the store has them. Unless `in_place`, they count failures afresh."""
         for job in jobs:
             job.undergo(Event.REQUEUE)
             if job.started_at is not None:
                 job.attempt += 1
-            job.started_at, job.turn, job.retried = None, self.next_turn(), 0
+            job.started_at = None
+            if not in_place:
+                job.turn, job.retried = self.next_turn(), 0
             self._instructions.append(Requeue(job))
-            if job.family.failures:
+            if job.family.failures and not in_place:
                 job.family.failures = 0
                 self._instructions.append(Remember(job.family))
         self.add(jobs, now)

@@ -20,6 +20,6 @@ jobs:
     gpu_memory: auto
     metric: val_loss:min
   - name: report
-    command: echo 'The sweep is over. Press w for its leaderboard, or a to add a job.'
+    command: echo 'The sweep is over. Press w on a trial for its leaderboard, or a to add a job.'
     gpus: 0
     after_any: spirals

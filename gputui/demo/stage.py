@@ -7,14 +7,19 @@ import shlex
 import shutil
 import sys
 import tempfile
+import threading
+from contextlib import suppress
+from itertools import count
 
 from gputui.client.queue import QueueClient
 from gputui.jobfiles import plan_files
 from gputui.model import actions
+from gputui.model.errors import QueueError
 from gputui.system.home import Home
 from gputui.system.standby import Standby
 
 SIMULATED = "4x24G"
+PAUSE = 15.0  # seconds between two rounds
 FAREWELL = "The demo is over, and has left nothing behind. `gputui` opens your own queue."
 _HERE = os.path.dirname(os.path.abspath(__file__))
 
@@ -24,13 +29,15 @@ class Stage:
         folder = tempfile.mkdtemp(prefix="gputui-demo-")
         self.home = Home(folder, f"{folder}/config.yaml", SIMULATED)
         self._standby = Standby(__name__, self.home)
+        self._over = threading.Event()
+        self._repeater: threading.Thread | None = None
         self.job_file = f"{folder}/jobs.yaml"
         # Its jobs read `python train.py`, as a user's would, whichever Python is on the PATH.
         os.mkdir(f"{folder}/bin")
         root = os.path.dirname(os.path.dirname(_HERE))
-        with open(f"{_HERE}/jobs.yaml") as file:
-            defaults = f"defaults: {{cwd: {folder!r}, env: {{PATH: {f'{folder}/bin:{os.defpath}'!r}}}}}\n"
-            _write(self.job_file, defaults + file.read())
+        self._defaults = f"defaults: {{cwd: {folder!r}, env: {{PATH: {f'{folder}/bin:{os.defpath}'!r}}}}}\n"
+        self._write_jobs(1)
+        _write(self.home.settings, "notify: false\n")
         _write(f"{folder}/bin/python", f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -S "$@"\n', 0o700)
         _write(
             f"{folder}/train.py",
@@ -45,16 +52,41 @@ class Stage:
         self.clear()
         self._standby.dismiss()
 
-    def submit(self) -> None:
-        QueueClient(self.home).submit(plan_files([self.job_file], {}, self.home.folder, os.environ))
+    def _write_jobs(self, seed: int) -> None:
+        with open(f"{_HERE}/jobs.yaml") as file:
+            _write(self.job_file, self._defaults + file.read().replace("seed: 1\n", f"seed: {seed}\n"))
+
+    def submit(self, seed: int = 1) -> None:
+        self._write_jobs(seed)
+        with QueueClient(self.home) as client:
+            client.submit(plan_files([self.job_file], {}, self.home.folder, os.environ))
+
+    def repeat(self) -> None:
+        """Submit, and do so again after each round. A round is removed, so nothing grows."""
+        self._repeater = threading.Thread(target=self._rounds, name="demo", daemon=True)
+        self._repeater.start()
+
+    def _rounds(self) -> None:
+        with QueueClient(self.home) as client:
+            for seed in count(1):
+                with suppress(QueueError):  # as on a full disk; the next round tries again
+                    client.steer(actions.REMOVE, {})
+                    self.submit(seed)
+                while client.read.has_active() and not self._over.wait(1):
+                    pass
+                if self._over.wait(PAUSE):
+                    return
 
     def clear(self) -> str:
+        self._over.set()
+        if self._repeater:
+            self._repeater.join(10)
         clear(self.home)
         return FAREWELL
 
 
 def _write(path: str, text: str, mode: int = 0o600) -> None:
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT, mode), "w", encoding="utf-8") as file:
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "w", encoding="utf-8") as file:
         file.write(text)
 
 

@@ -7,6 +7,7 @@ from typing import Protocol
 
 PERSISTENCE_CURE = "turn on persistence mode with `sudo nvidia-smi -pm 1`"
 SLOW_START = 2.0  # seconds
+BUSY_PERCENT = 5  # a desktop alone keeps a GPU below this
 
 
 @dataclass(slots=True)
@@ -20,6 +21,9 @@ class GpuProcess:
     user: str | None = None
     name: str | None = None
     graphics: bool = False  # it draws, whether or not it computes too
+    command: str | None = None
+    started_at: float | None = None
+    sm_percent: int | None = None  # the share of the time in which its kernels ran
 
 
 @dataclass(slots=True)

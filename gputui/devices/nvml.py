@@ -12,12 +12,18 @@ from typing import Any
 import psutil
 import pynvml
 
-from gputui.devices.model import Device, GpuProcess, Reading
+from gputui.devices.model import BUSY_PERCENT, Device, GpuProcess, Reading
 
 NVLINK = -1  # nearer than any PCIe path
 PID_LIMIT = 2**22
 PROHIBITED, EXCLUSIVE_PROCESS = 2, 3
-_THROTTLES = ((0x20 | 0x40, "thermal"), (0x80, "power brake"), (0x08, "slowdown"), (0x04, "power cap"))
+_THROTTLES = (
+    (0x20 | 0x40, "too hot"),
+    (0x80, "braked by the power supply"),
+    (0x08, "slowed by its hardware"),
+    (0x04, "at its power limit"),
+)
+SAMPLE_SECONDS = 3  # a process's share is averaged over so long
 _TROUBLES = {
     pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH: "the NVIDIA driver and its library differ in version; reboot",
     pynvml.NVML_ERROR_DRIVER_NOT_LOADED: "the NVIDIA driver is not loaded",
@@ -186,6 +192,8 @@ def _sample(card: _Card) -> Device:
     # A slice has its GPU's temperature and power, and no utilisation.
     rates = None if card.parent else card.ask("nvmlDeviceGetUtilizationRates")
     device.utilization = rates and rates.gpu
+    if not card.parent and any(process.compute for process in device.processes):
+        _read_shares(card, device)
     device.temperature = card.ask(
         "nvmlDeviceGetTemperatureV", "nvmlDeviceGetTemperature", argument=(pynvml.NVML_TEMPERATURE_GPU,)
     )
@@ -198,6 +206,22 @@ def _sample(card: _Card) -> Device:
     if mode == PROHIBITED:
         device.error = "is set to prohibit computing"
     return device
+
+
+def _read_shares(card: _Card, device: Device) -> None:
+    """The driver lists only processes that worked. In a container, it may list them by other pids."""
+    query = "nvmlDeviceGetProcessUtilization"
+    samples = card.ask(query, argument=(int((time.time() - SAMPLE_SECONDS) * 1e6),)) or []
+    if query in card.unsupported:
+        return
+    shares: dict[int, list[int]] = {}
+    for sample in samples:
+        shares.setdefault(sample.pid, []).append(min(100, sample.smUtil))
+    explains_the_load = any(map(any, shares.values())) or (device.utilization or 0) < BUSY_PERCENT
+    lists_all = explains_the_load and shares.keys() <= {0, *(process.pid for process in device.processes)}
+    for process in device.processes:
+        if own := shares.get(process.pid, [0] * lists_all):
+            process.sm_percent = round(sum(own) / len(own))
 
 
 def _read_memory(handle: Any, device: Device) -> None:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import shlex
 import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 import psutil
 
@@ -19,6 +21,15 @@ Roots = Mapping[int, tuple[int, int]]  # a pid to the job and attempt that every
 LEAST_GAP = 0.1
 LEAST_CONTEXT = 200  # MiB; a process that computes takes more
 _GPU_FILES = ("/dev/nvidia-uvm", "/dev/dxg")  # what CUDA opens, on Linux and on WSL
+LONGEST_COMMAND = 2000  # characters
+REREAD_EVERY = 30  # readings; a process may rename itself
+
+
+class _Identity(NamedTuple):
+    user: str
+    name: str
+    command: str
+    started_at: float
 
 
 def open_source(home: Home, settings: Settings) -> Source:
@@ -37,7 +48,7 @@ class Observer:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._parents: dict[int, int] = {}
-        self._names: dict[int, tuple[str, str] | None] = {}
+        self._identities: dict[int, _Identity | None] = {}
         self._readings = 0
 
     def read(self, current_roots: Callable[[], Roots] = dict) -> Reading:
@@ -52,7 +63,8 @@ class Observer:
             reading.job_ram[job] = reading.job_ram.get(job, 0) + _resident(pid)
         reading.job_ram = {job: size >> 20 for job, size in reading.job_ram.items()}
         processes = [process for device in reading.devices for process in device.processes]
-        self._names = {process.pid: self._name(process.pid) for process in processes}
+        known = self._identities if self._readings % REREAD_EVERY else {}
+        self._identities = {each.pid: known.get(each.pid) or _identify(each.pid) for each in processes}
         for process in processes:
             self._describe(process, owners)
         if any(device.ownerless_memory > LEAST_CONTEXT for device in reading.devices):
@@ -90,17 +102,20 @@ class Observer:
                         pending.append(pid)
         return owners
 
-    def _name(self, pid: int) -> tuple[str, str] | None:
-        try:
-            return self._names.get(pid) or ((process := psutil.Process(pid)).username(), process.name())
-        except psutil.Error:
-            return None
-
     def _describe(self, process: GpuProcess, owners: dict[int, int]) -> None:
         process.job = owners.get(process.pid)
-        if names := self._names[process.pid]:
+        if identity := self._identities[process.pid]:
             process.visible = True
-            process.user, process.name = names
+            process.user, process.name, process.command, process.started_at = identity
+
+
+def _identify(pid: int) -> _Identity | None:
+    try:
+        process = psutil.Process(pid)
+        command = shlex.join(process.cmdline()[:200])[:LONGEST_COMMAND]
+        return _Identity(process.username(), process.name(), command, process.create_time())
+    except psutil.Error:
+        return None
 
 
 def _resident(pid: int) -> int:

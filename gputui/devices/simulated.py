@@ -68,7 +68,8 @@ class SimulatedSource:
         for index in range(len(self._temperatures)):
             here = [claim for claim in claims if str(index) in claim[3]]
             used = min(self._memory, sum(memory for _, memory, _, _ in here))
-            load = round(min(100, sum(load for _, _, load, _ in here)) * random.uniform(0.88, 1))
+            wanted = sum(load for _, _, load, _ in here)
+            load = round(min(100, wanted) * random.uniform(0.88, 1))
             self._temperatures[index] += (IDLE_CELSIUS + 0.45 * load - self._temperatures[index]) / 6
             devices.append(
                 Device(
@@ -83,7 +84,10 @@ class SimulatedSource:
                     temperature=round(self._temperatures[index]),
                     power=IDLE_WATTS + (LIMIT_WATTS - IDLE_WATTS) * load / 100,
                     power_limit=LIMIT_WATTS,
-                    processes=[GpuProcess(pid, memory, compute=True) for pid, memory, _, _ in here],
+                    processes=[
+                        GpuProcess(pid, memory, compute=True, sm_percent=round(load * own / max(1, wanted)))
+                        for pid, memory, own, _ in here
+                    ],
                 )
             )
         return Reading(devices, simulated=True)

@@ -112,6 +112,22 @@ def clock(moment: float) -> str:
     return time.strftime("%F %T", time.localtime(moment))
 
 
+def when(moment: float, now: float) -> str:
+    """Briefly, and the same from one second to the next."""
+    then, today = time.localtime(moment), time.localtime(now)
+    if then[:3] == today[:3]:
+        return time.strftime("%H:%M", then)
+    return time.strftime(
+        "%a %H:%M" if now - moment < 6 * 86400 else "%d %b" if then[0] == today[0] else "%F", then
+    )
+
+
+def roughly(seconds: float) -> str:
+    """An estimate, with no more digits than it deserves."""
+    unit = 5 if seconds < 60 else 60 if seconds < 3600 else 600 if seconds < 86400 else 3600
+    return format_duration(max(1, round(seconds / unit)) * unit)
+
+
 def pairs(values: Mapping[str, str | float]) -> str:
     return " ".join(
         f"{key}={value if isinstance(value, str) else format_number(value)}" for key, value in values.items()

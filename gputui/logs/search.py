@@ -1,92 +1,111 @@
-"""Literal search through a whole log. Run as a script, this file is the helper for big ones."""
+"""Search through a whole log, by a regular expression.
+
+A pattern can take for ever, and holds the GIL meanwhile. So this file is run as a script to do the work.
+"""
 
 from __future__ import annotations
 
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
-import threading
+from collections.abc import Callable
+from typing import Any
 
 CHUNK = 1024 * 1024
-LARGEST_IN_PROCESS = 4 * CHUNK
+CONTEXT = 4096  # bytes around a chunk, for matches that cross its ends
+PATIENCE = 5  # seconds for one chunk
+
+
+class TooSlow(Exception):
+    pass
+
+
+def compile_pattern(text: str) -> re.Pattern[str]:
+    """It ignores case unless it has a capital. Raises `re.error`."""
+    plain = re.sub(r"\\.", "", text)
+    return re.compile(text, re.MULTILINE | (re.IGNORECASE if plain == plain.lower() else 0))
 
 
 def find(path: str, text: str, start: int, backwards: bool) -> int | None:
-    """The offset of the first match at or after `start`, or of the last one before it.
-
-    The search wraps round, and ignores case unless the text has a capital.
-    """
-    try:
-        if not text or not os.path.isfile(path):
-            return None
-        if os.path.getsize(path) <= LARGEST_IN_PROCESS:
-            return _scan(path, text, start, backwards)
-        return _scan_in_helper(path, text, start, backwards)
-    except (OSError, UnicodeError):
-        return None
+    """The offset of the first match at or after `start`, or of the last one before it. It wraps round."""
+    offset: int | None = _in_helper("find", path, text, start, backwards)
+    return offset
 
 
-def _scan_in_helper(path: str, text: str, start: int, backwards: bool) -> int | None:
-    command = [sys.executable, "-I", "-S", __file__]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as helper:
-        assert helper.stdin and helper.stdout
-        helper.stdin.write(json.dumps([path, text, start, backwards]).encode() + b"\n")
-        helper.stdin.flush()
-        answer = helper.stdout.readline().strip()
-    return int(answer) if answer.isdigit() else None
+def count(path: str, text: str, offset: int) -> tuple[int, int]:
+    """How many matches start at or before the offset, and how many there are."""
+    place, total = _in_helper("count", path, text, offset) or (0, 0)
+    return place, total
 
 
-def _scan(path: str, text: str, start: int, backwards: bool) -> int | None:
-    fold = text == text.lower()
-    # `bytes.lower` folds only ASCII, so other letters are spelled out in each case.
-    spellings = [{char, char.upper()} if fold and not char.isascii() else {char} for char in text]
-    choices = [sorted(char.encode(errors="surrogateescape") for char in chars) for chars in spellings]
-    source = b"".join(b"(?:%b)" % b"|".join(map(re.escape, choice)) for choice in choices)
-    pattern = re.compile(source)
-    overlap = sum(max(map(len, choice)) for choice in choices) - 1
-    with open(path, "rb", buffering=0) as file:
-        size = os.fstat(file.fileno()).st_size
-        start = min(max(0, start), size)
-        for low, high in ((0, start), (start, size)) if backwards else ((start, size), (0, start)):
-            bases = range(low, high, CHUNK)
+def _in_helper(*request: object) -> Any:
+    done = subprocess.run(
+        [sys.executable, "-I", "-S", "-W", "ignore", __file__],
+        input=json.dumps([os.getpid(), *request]).encode(),
+        capture_output=True,
+    )
+    if done.returncode == -signal.SIGALRM:
+        raise TooSlow
+    return json.loads(done.stdout or "null")
+
+
+class Scan:
+    def __init__(self, fd: int, text: str, beat: Callable[[], object] = bool) -> None:
+        self._fd, self._pattern, self._beat = fd, compile_pattern(text), beat
+        self._size = os.fstat(fd).st_size
+
+    def find(self, start: int, backwards: bool) -> int | None:
+        start = min(max(0, start), self._size)
+        for low, high in (
+            ((0, start), (start, self._size)) if backwards else ((start, self._size), (0, start))
+        ):
+            bases = range(low // CHUNK * CHUNK, high, CHUNK)
             for base in reversed(bases) if backwards else bases:
-                length = min(CHUNK, high - base)
-                data = os.pread(file.fileno(), length + overlap, base)
-                found = _match(pattern, data.lower() if fold else data, length, backwards)
-                if found is not None:
-                    return base + found
-    return None
-
-
-def _match(pattern: re.Pattern[bytes], data: bytes, length: int, backwards: bool) -> int | None:
-    """The first or last match that starts within `length` bytes."""
-    first = pattern.search(data)
-    if first is None or first.start() >= length:
+                first, text, places = self._matches(base, low, high)
+                if places:
+                    return first + len(text[: places[-backwards]].encode(errors="surrogateescape"))
         return None
-    found = first.start()
-    # Halving finds the last match in a few searches, however many there are.
-    while backwards and found + 1 < length:
-        middle = (found + 1 + length) // 2
-        later = pattern.search(data, middle)
-        if later and later.start() < length:
-            found = later.start()
-        else:
-            length = middle
-    return found
+
+    def count(self, offset: int) -> tuple[int, int]:
+        place = total = 0
+        for base in range(0, self._size, CHUNK):
+            if base <= offset < base + CHUNK:
+                place = total + len(self._matches(base, 0, offset + 1)[2])
+            total += len(self._matches(base, 0, self._size)[2])
+        return place, total
+
+    def _matches(self, base: int, low: int, high: int) -> tuple[int, str, list[int]]:
+        """Where a text around the chunk starts; that text; and its matches in the chunk and the range."""
+        self._beat()
+        first = max(0, base - CONTEXT)
+        data = os.pread(self._fd, base + CHUNK + CONTEXT - first, first)
+        text = data.decode(errors="surrogateescape").replace("\r", "\n")
+
+        def position(offset: int) -> int:
+            offset -= first
+            while offset < len(data) and data[offset] & 0xC0 == 0x80:  # inside a character
+                offset += 1
+            return len(data[:offset].decode(errors="surrogateescape"))
+
+        least, most = position(max(base, low)), position(min(base + CHUNK, high))
+        starts = (match.start() for match in self._pattern.finditer(text) if match.end() > match.start())
+        return first, text, [start for start in starts if least <= start < most]
 
 
 def _serve() -> None:
-    request = json.loads(sys.stdin.readline())
+    parent, task, path, text, *arguments = json.load(sys.stdin)
 
-    def end_with_parent() -> None:
-        os.read(0, 1)  # returns once the parent's end of the pipe closes, however the parent ended
-        os._exit(0)
+    def beat() -> None:
+        if os.getppid() != parent:
+            sys.exit()
+        signal.alarm(PATIENCE)
 
-    threading.Thread(target=end_with_parent, daemon=True).start()
-    print(_scan(*request), flush=True)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    if os.path.isfile(path):
+        json.dump(getattr(Scan(os.open(path, os.O_RDONLY), text, beat), task)(*arguments), sys.stdout)
 
 
 if __name__ == "__main__":

@@ -70,12 +70,12 @@ FRONT = Action(
     done="moved to the front:", rule="only waiting jobs can be moved to the front",
 )  # fmt: skip
 RUN_NOW = Action(
-    "run_now", key=("!", "Run now, stopping other jobs", ""),
+    "run_now", key=("!", "Run now, stopping other jobs", "run now"),
     summary="stop other jobs, so that a queued one can start",
     done="made way for", rule="only a queued job can be run now",
 )  # fmt: skip
 FREEZE = Action(
-    "freeze", verb="freeze", method="freeze", key=("F", "Freeze or thaw", ""),
+    "freeze", verb="freeze", method="freeze", key=("F", "Freeze or thaw", "freeze"),
     summary="suspend running jobs, which keep their GPUs and memory", examples="gputui freeze 7",
     done="froze", rule="only jobs that run on this machine, and are not being stopped, can be frozen",
 )  # fmt: skip
@@ -90,7 +90,7 @@ EDIT = Action(
     done="edited", rule="only waiting jobs can be edited",
 )  # fmt: skip
 REMOVE = Action(
-    "remove", verb="rm", method="remove", key=("x delete", "Remove ended jobs and logs", ""),
+    "remove", verb="rm", method="remove", key=("x delete", "Remove ended jobs and logs", "remove"),
     summary="remove ended jobs, with their logs", examples="gputui rm 7\ngputui rm --older-than 30d",
     done="removed", rule="only ended jobs can be removed",
     warning="Logs and job folders are deleted for good.",

@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Literal, TypedDict
 
 Hosting = Literal["background", "terminal", "screen"]
+HOST, TREND_SECONDS = "host", 3600
+Trend = dict[str, list[float]]  # "time", and each figure at those times; NaN where it is unknown
 
 
 class Status(TypedDict):
@@ -29,6 +31,10 @@ class ProcessView(TypedDict):
     memory: int | None
     job: int | None
     compute: bool
+    command: str | None
+    started_at: float | None
+    sm_percent: int | None
+    idle_seconds: float | None  # once it has held memory, and computed nothing, for a while
 
 
 class GpuView(TypedDict):
@@ -52,6 +58,8 @@ class GpuView(TypedDict):
     enabled: bool
     jobs: list[int]
     processes: list[ProcessView]
+    taken_by: str | None  # another program, in words, if it keeps whole-GPU jobs off
+    underused: dict[int, int]  # jobs that barely use it, with their mean share in per cent
 
 
 class Readings(TypedDict):
@@ -63,6 +71,7 @@ class Readings(TypedDict):
     ram_total: int
     taken_at: float | None  # monotonic
     stale: bool
+    notify: bool  # the setting
 
 
 class NodeView(TypedDict):

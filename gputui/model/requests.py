@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Protocol, TypedDict
 
 from gputui.model.options import Command, Options
-from gputui.model.overview import Overview, Status
+from gputui.model.overview import Overview, Status, Trend
 from gputui.model.plan import Plan
 from gputui.model.states import State
 
@@ -43,6 +43,12 @@ class Arguments(TypedDict, total=False):
     relative: bool
     edit: Edit
     victims: list[int]  # run_now: the jobs that the user agreed to stop
+    undoable: bool  # the answer is to say how it is undone
+    in_place: bool  # requeue: where it stood before it was cancelled
+    held: list[int]  # with `in_place`: those that were held
+
+
+Step = tuple[str, Selection, Arguments]  # an action's name, and the rest of a `steer`
 
 
 class Remarks(TypedDict, total=False):
@@ -51,6 +57,7 @@ class Remarks(TypedDict, total=False):
     revived: list[int]  # skipped dependents that were requeued too
     skipped_again: list[int]
     over_the_limit: list[int]  # siblings that max_failures skipped, and that stay skipped
+    undo: list[Step]
 
 
 class Steered(TypedDict):
@@ -105,6 +112,15 @@ class Questions(Protocol):
         """The running jobs that would have to stop for this one to start now."""
 
     def overview(self, *, fresh: bool) -> Overview: ...
+
+    def trends(self, *, sources: list[str]) -> list[Trend]:
+        """Of GPUs, by their ids, or of the host."""
+
+    def starts(self) -> dict[int, float]:
+        """When waiting jobs should start, for those of which that is known."""
+
+    def time_left(self, *, jobs: list[int]) -> float | None:
+        """Until the submissions of these trials have ended, where that is known."""
 
 
 class Commands(Protocol):

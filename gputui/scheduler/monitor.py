@@ -13,6 +13,8 @@ from gputui.devices.accounting import Accountant, card_of, chosen
 from gputui.devices.model import PERSISTENCE_CURE, Reading
 from gputui.devices.overview import describe
 from gputui.devices.sampler import Roots, Sampler, open_source
+from gputui.devices.trends import Trends
+from gputui.devices.waste import Waste
 from gputui.model.errors import InputError
 from gputui.model.overview import Readings
 from gputui.model.units import format_size
@@ -43,6 +45,7 @@ class Monitor:
         self._home, self._queue, self._writer = home, queue, writer
         self._roots, self._wake, self._warn = roots, wake, warn
         self._stalls = Stalls(home.folder, writer, warn)
+        self.trends, self._waste = Trends(home.trends), Waste()
         self._settings = Settings()
         self._sampler: Sampler | None = None
         self._arrived = threading.Event()
@@ -74,6 +77,7 @@ class Monitor:
     def close(self) -> None:
         if self._sampler:
             self._sampler.stop()
+            self.trends.save()
 
     def resume(self, job_id: int, gpu_memory: int | None, ram: int | None, warning: str | None) -> None:
         """What an earlier scheduler saw."""
@@ -134,6 +138,8 @@ class Monitor:
         if reading is not self._reading:
             self._reading, self._due = reading, time.monotonic() + self._sampler.interval
             self._arrived_at = time.monotonic()
+            self.trends.note(reading, time.time())
+            self._waste.note(reading)
         seen = {
             observation.id: observation
             for observation in self._accountant.observe(reading, running, self._settings, self._disabled)
@@ -233,5 +239,7 @@ class Monitor:
         return [device.id for device in named]
 
     def overview(self) -> Readings:
-        described = describe(self._reading, self._settings, self._disabled, self._queue.pool.gpus)
+        described = describe(
+            self._reading, self._settings, self._disabled, self._queue.pool.gpus, self._waste
+        )
         return {**described, "stale": self.stale}

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import time
 
-from gputui.core.forecast import seconds_to_drain
+from gputui.core.forecast import expected_starts, seconds_to_drain
 from gputui.core.lifecycle import Phase
 from gputui.display.reasons import Explainer
 from gputui.model import actions
 from gputui.model.errors import QueueError
 from gputui.model.options import SLURM
-from gputui.model.overview import NO_CLUSTER, Hosting, Overview, Status
+from gputui.model.overview import NO_CLUSTER, Hosting, Overview, Status, Trend
 from gputui.model.plan import Plan
 from gputui.model.requests import (
     Arguments,
@@ -78,7 +78,8 @@ class Requests(Questions, Commands):
     def steer(self, action: str, selection: Selection, arguments: Arguments) -> Steered:
         if action not in HANDLERS:
             raise QueueError(_TOO_OLD)
-        return HANDLERS[action](Steering(self._engine, self._token, selection), arguments)
+        steering = Steering(self._engine, self._token, selection, arguments.get("undoable", False))
+        return HANDLERS[action](steering, arguments)
 
     def pause(self, paused: bool) -> bool:
         self._queue.set_paused(paused)
@@ -135,6 +136,16 @@ class Requests(Questions, Commands):
 
     def victims(self, job: int) -> list[int]:
         return [victim.id for victim in victims_of(self._engine, job)]
+
+    def trends(self, sources: list[str]) -> list[Trend]:
+        return list(map(self._engine.monitor.trends.of, sources))
+
+    def starts(self) -> dict[int, float]:
+        return {} if self._engine.why_nothing_starts() else expected_starts(self._queue, time.time())
+
+    def time_left(self, jobs: list[int]) -> float | None:
+        families = {self._queue.jobs[job].family for job in jobs if job in self._queue.jobs}
+        return seconds_to_drain(self._queue, time.time(), only=families)
 
     def overview(self, fresh: bool) -> Overview:
         engine = self._engine

@@ -8,13 +8,11 @@ from contextlib import suppress
 
 from gputui.core.jobs import Job
 from gputui.core.lifecycle import Phase
-from gputui.devices.model import Reading
+from gputui.devices.model import BUSY_PERCENT, Reading
 from gputui.metrics.paths import points_path
 from gputui.model.records import stall_in_words
 from gputui.store.writer import Writer
 from gputui.system.home import job_folder, log_path, report_path
-
-BUSY_PERCENT = 5  # a desktop alone keeps a GPU below this
 
 
 class Stalls:

@@ -11,8 +11,8 @@ from gputui.core.preemption import victims_on_request
 from gputui.display.reasons import Explainer
 from gputui.model import actions
 from gputui.model.errors import InputError, QueueError
-from gputui.model.requests import Arguments, Remarks, Selection, Steered
-from gputui.model.states import ACTIVE, HELD, LOST, QUEUED, RUNNING, WAITING, State
+from gputui.model.requests import Arguments, Remarks, Selection, Steered, Step
+from gputui.model.states import ACTIVE, CANCELLED, HELD, LOST, QUEUED, RUNNING, WAITING, State
 from gputui.model.units import LARGEST
 from gputui.scheduler import submitting
 from gputui.scheduler.engine import Engine
@@ -26,8 +26,8 @@ from gputui.system.home import log_path
 class Steering:
     """One request: the jobs that it names, and its answer."""
 
-    def __init__(self, engine: Engine, token: str, selection: Selection) -> None:
-        self.engine, self.queue, self._token = engine, engine.queue, token
+    def __init__(self, engine: Engine, token: str, selection: Selection, undoable: bool) -> None:
+        self.engine, self.queue, self._token, self.undoable = engine, engine.queue, token, undoable
         try:
             engine.writer.flush()  # a job may have ended in this very turn
         except QueueError:
@@ -48,11 +48,15 @@ class Steering:
         self.engine.recorder.take_back(job)
         return not job.placed and job.id in self.queue.jobs
 
-    def answer(self, done: list[int], remarks: Remarks | None = None) -> Steered:
+    def answer(
+        self, done: list[int], remarks: Remarks | None = None, undo: list[Step] | None = None
+    ) -> Steered:
         """Also records what the state machine has decided, together with the answer."""
         self.engine.recorder.record()
         refused = read_states(self.engine.database, set(self.ids) - set(done))
         answer: Steered = {"done": done, "refused": refused, "remarks": remarks or {}}
+        if undo and done and self.undoable:
+            answer["remarks"]["undo"] = undo
         self.engine.writer.keep_receipt(self._token, answer)
         return answer
 
@@ -72,11 +76,16 @@ def _cancel(steering: Steering, arguments: Arguments) -> Steered:
         for job in steering.jobs(*ACTIVE, LOST)
         if steering.take_back(job) or not arguments.get("only_waiting")
     ]
+    waiting, queue = [job.id for job in jobs if not job.placed], steering.queue
+    has_held = steering.undoable and any(family.held for family in queue.families.values())
+    held = [job.id for job in queue.jobs.values() if job.state == HELD] if has_held else []
     # Dependents first, so that each is cancelled as asked rather than skipped.
     for job in sorted(jobs, key=lambda job: (not job.gates, -job.id)):
         if job.id in steering.queue.jobs:
             steering.queue.cancel(job, steering.now, arguments.get("force", False))
-    return steering.answer([job.id for job in jobs])
+    back: Arguments = {"in_place": True, "held": [job_id for job_id in held if job_id not in queue.jobs]}
+    undo: Step = actions.REQUEUE.name, {"ids": waiting, "states": [CANCELLED]}, back
+    return steering.answer([job.id for job in jobs], undo=[undo] if waiting else None)
 
 
 @handles(actions.HOLD)
@@ -93,7 +102,8 @@ def _set_held(steering: Steering, jobs: list[Job], held: bool) -> Steered:
     for job in jobs:
         if job.id in steering.queue.jobs:
             steering.queue.set_held(job, held, steering.now)
-    return steering.answer([job.id for job in jobs])
+    ids = [job.id for job in jobs]
+    return steering.answer(ids, undo=[((actions.RELEASE if held else actions.HOLD).name, {"ids": ids}, {})])
 
 
 @handles(actions.PRIORITY)
@@ -112,12 +122,16 @@ def _front(steering: Steering, _: Arguments) -> Steered:
 
 
 def _set_priorities(steering: Steering, priorities: dict[Job, int]) -> Steered:
+    before: dict[int, list[int]] = {}
     for job, priority in priorities.items():
+        before.setdefault(job.priority, []).append(job.id)
         steering.queue.set_priority(job, max(-LARGEST, min(LARGEST, priority)))
         if job.placed:
             steering.engine.backend_of(job).reprioritised(job)
     return steering.answer(
-        [job.id for job in priorities], {"priorities": sorted({job.priority for job in priorities})[:2]}
+        [job.id for job in priorities],
+        {"priorities": sorted({job.priority for job in priorities})[:2]},
+        [(actions.PRIORITY.name, {"ids": ids}, {"value": value}) for value, ids in before.items()],
     )
 
 
@@ -193,7 +207,9 @@ def _requeue(steering: Steering, arguments: Arguments) -> Steered:
             log_path(engine.home.folder, job.id, job.attempt + (job.started_at is not None))
         ):
             job.attempt += 1
-    queue.requeue(jobs, steering.now)
+    queue.requeue(jobs, steering.now, arguments.get("in_place", False))
+    for job_id in set(arguments.get("held", ())) & set(revived) & queue.jobs.keys():
+        queue.set_held(queue.jobs[job_id], True, steering.now)
     for job in restarted:
         queue.restart(job)
     remarks: Remarks = {

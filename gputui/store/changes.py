@@ -274,6 +274,7 @@ def _save_outputs(job_id: int, folder: str, vault: str) -> None:
 def remove(database: Database, ids: list[int]) -> None:
     listed = id_list(ids)
     specs = database.column(f"SELECT DISTINCT spec FROM jobs WHERE id {IN_LIST}", listed)
+    families = database.rows(f"SELECT DISTINCT sweep, family FROM jobs WHERE id {IN_LIST} AND sweep", listed)
     gates = id_list(database.column(f"SELECT DISTINCT gate FROM waiters WHERE job {IN_LIST}", listed))
     database.rows(
         f"UPDATE members SET last_state = (SELECT {ENDING} FROM jobs WHERE id = job) WHERE job {IN_LIST}",
@@ -286,6 +287,11 @@ def remove(database: Database, ids: list[int]) -> None:
         database.rows(f"DELETE FROM {table} WHERE {key} {IN_LIST} AND {unused}", gates)
     database.rows("DELETE FROM tallies WHERE count = 0")
     database.rows("DELETE FROM sweeps WHERE id NOT IN (SELECT sweep FROM tallies)")
+    database.many(
+        "DELETE FROM families WHERE key = ?2 "
+        "AND NOT EXISTS (SELECT 1 FROM jobs WHERE sweep = ?1 AND family = ?2)",
+        families,
+    )
     database.rows(
         "DELETE FROM designs WHERE NOT EXISTS "
         "(SELECT 1 FROM jobs WHERE sweep = designs.sweep AND family = designs.family)"

@@ -6,10 +6,10 @@ import json
 from collections.abc import Iterable
 
 from gputui.model import states
-from gputui.model.errors import unknown
 from gputui.model.records import Counts, Query, Sort
 from gputui.model.states import State
-from gputui.store.database import IN_LIST, Database, id_list, to_text
+from gputui.store.database import IN_LIST, Database, id_list
+from gputui.store.filters import conditions
 
 _SORT_KEYS: dict[Sort, str] = {
     "queue": "",
@@ -26,51 +26,6 @@ _PARTS = (
     ("ended_at IS NULL AND state = 'held'", "priority DESC, turn"),
     ("ended_at IS NOT NULL", "ended_at DESC, id DESC"),
 )
-_STATE_WORDS: dict[str, tuple[State, ...]] = {
-    **{state: (state,) for state in states.ALL},
-    "waiting": states.WAITING,
-    "ended": states.ENDED,
-}
-_LIKE = "LIKE CAST(? AS TEXT) ESCAPE '\\'"
-_TEXTS = ("name", "command", "reason", "state", "replace(params, '\":\"', '=')")
-
-
-def _pattern(word: str) -> str | bytes | None:
-    return to_text("%" + word.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_") + "%")
-
-
-def conditions(text: str) -> tuple[str, list[object]]:
-    """Every word must match."""
-    clauses, values = ["1"], list[object]()
-    in_sweep = f"sweep IN (SELECT id FROM sweeps WHERE CAST(sweeps.name AS TEXT) {_LIKE})"
-    for word in text.split():
-        key, colon, value = word.partition(":")
-        key = key.lower() if colon else ""
-        if key in ("state", "sweep", "gpu", "node") and not value:
-            continue  # it is still being typed
-        if key == "state":
-            wanted = [state for part in value.lower().split(",") if part for state in _states(part)]
-            clauses.append(f"state IN ({', '.join('?' * len(wanted))})")
-            values += wanted
-        elif key == "sweep":
-            exact = "(SELECT id FROM sweeps WHERE sweeps.name = ?)"
-            clauses.append(f"CASE WHEN {exact} THEN sweep = {exact} ELSE {in_sweep} END")
-            values += [to_text(value), to_text(value), _pattern(value)]
-        elif key in ("gpu", "node"):
-            clauses.append(f"instr(',' || {'devices' if key == 'gpu' else 'node'} || ',', ?)")
-            values.append(to_text(f",{value},"))
-        else:
-            texts = " OR ".join(f"CAST({column} AS TEXT) {_LIKE}" for column in _TEXTS)
-            clauses.append(f"(CAST(id AS TEXT) = ? OR {texts} OR {in_sweep})")
-            values += [to_text(word), *[_pattern(word)] * (len(_TEXTS) + 1)]
-    return " AND ".join(clauses), values
-
-
-def _states(start: str) -> list[State]:
-    found = [state for word, meant in _STATE_WORDS.items() if word.startswith(start) for state in meant]
-    if not found:
-        raise unknown("state", start, _STATE_WORDS)
-    return found
 
 
 def read_ids(database: Database, select: str, *values: object) -> list[int]:
@@ -92,7 +47,7 @@ def list_rows(database: Database, query: Query, most: int = -1) -> list[int]:
     rows: list[int] = []
     with database.snapshot():
         for part, order in parts:
-            select = f"SELECT {entry} AS entry FROM jobs WHERE {part} AND {where} ORDER BY {order} LIMIT ?"
+            select = f"SELECT {entry} AS entry FROM jobs j WHERE {part} AND {where} ORDER BY {order} LIMIT ?"
             rows += read_ids(database, select, *values, most)
     if query.folded:
         rows = list(dict.fromkeys(rows))
@@ -101,7 +56,7 @@ def list_rows(database: Database, query: Query, most: int = -1) -> list[int]:
 
 def sweep_jobs(database: Database, sweep: int, text: str = "") -> list[int]:
     where, values = conditions(text)
-    return read_ids(database, f"SELECT id AS entry FROM jobs WHERE sweep = ? AND {where}", sweep, *values)
+    return read_ids(database, f"SELECT id AS entry FROM jobs j WHERE sweep = ? AND {where}", sweep, *values)
 
 
 def leading_job(database: Database, sweep: int) -> int | None:
@@ -121,3 +76,9 @@ def count_by_state(database: Database, ids: list[int]) -> Counts:
 
 def read_states(database: Database, ids: Iterable[int]) -> list[tuple[int, State]]:
     return database.rows(f"SELECT id, state FROM jobs WHERE id {IN_LIST}", id_list(ids))
+
+
+def last_failure(database: Database) -> int | None:
+    sql = f"SELECT id FROM jobs WHERE ended_at IS NOT NULL AND state IN {states.FAILURES}"
+    found: int | None = database.value(f"{sql} ORDER BY ended_at DESC LIMIT 1")
+    return found

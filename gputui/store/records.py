@@ -27,6 +27,11 @@ _STAND_IN = """CASE WHEN j.attempt > 1 AND (
     ORDER BY a.state = 'succeeded' DESC, a.attempt DESC LIMIT 1
 ) END"""
 SHOWN_METRICS = f"ifnull({_STAND_IN.format('metrics')}, j.metrics)"
+# SQLite's JSON has no NaN or infinity.
+EACH_METRIC = (
+    f"json_each(replace(replace(replace({SHOWN_METRICS}, ':NaN', ':null'), "
+    "':Infinity', ':9e999'), ':-Infinity', ':-9e999'))"
+)
 SHOWN_ATTEMPT = f"ifnull({_STAND_IN.format('attempt')}, j.attempt)"
 _JOBS = f"""
     SELECT j.id, j.name, command, cwd, s.options, params, priority, submitted_at, w.name, w.metric, progress,

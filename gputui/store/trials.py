@@ -11,15 +11,9 @@ from gputui.model.states import State
 from gputui.store.database import IN_LIST, Database, from_json, from_text, id_list, to_text
 from gputui.store.histories import Histories
 from gputui.store.listing import read_ids
-from gputui.store.records import SHOWN_METRICS
+from gputui.store.records import EACH_METRIC
 from gputui.sweeps.gains import StoppedEarly
 from gputui.sweeps.groups import Setting
-
-# SQLite's JSON has no NaN or infinity.
-_EACH_METRIC = (
-    f"json_each(replace(replace(replace({SHOWN_METRICS}, ':NaN', ':null'), "
-    "':Infinity', ':9e999'), ':-Infinity', ':-9e999'))"
-)
 
 
 class StoredTrials:
@@ -72,7 +66,7 @@ class StoredTrials:
         return seconds
 
     def metric_names(self) -> list[str]:
-        return self._keys(_EACH_METRIC)
+        return self._keys(EACH_METRIC)
 
     def is_searched(self) -> bool:
         sql = (
@@ -119,5 +113,5 @@ class StoredTrials:
         ]
 
     def values(self, metric: str) -> dict[int, float | None]:
-        sql = f"SELECT j.id, e.value FROM jobs j, {_EACH_METRIC} e WHERE {self._where} AND e.key = ?"
+        sql = f"SELECT j.id, e.value FROM jobs j, {EACH_METRIC} e WHERE {self._where} AND e.key = ?"
         return dict(self._database.rows(f"{sql} ORDER BY j.id", to_text(metric)))

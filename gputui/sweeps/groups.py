@@ -37,14 +37,8 @@ def mean_and_deviation(values: Sequence[float]) -> tuple[float | None, float | N
 
 def group_over(name: str, settings: Iterable[Setting], ranking: Ranking) -> list[Group]:
     """Best first, by the mean of the results. Of several runs with one value, the latest result counts."""
-    alike: dict[object, list[Setting]] = {}
-    for setting in settings:
-        others = frozenset(item for item in setting.params.items() if item[0] != name)
-        alike.setdefault((setting.sweep, others) if name in setting.params else setting.job, []).append(
-            setting
-        )
     groups = []
-    for members in (part for some in alike.values() for part in _by_command(name, some)):
+    for members in alike_but_for(name, settings):
         results = {one.params.get(name): one.job for one in members if ranking.caveat(one.job) is None}
         counted = sorted(results.values())
         params = {key: value for key, value in members[0].params.items() if key != name}
@@ -52,6 +46,15 @@ def group_over(name: str, settings: Iterable[Setting], ranking: Ranking) -> list
         groups.append(Group(params, [one.job for one in members], counted, *figures))
     sign = -1 if ranking.maximise else 1
     return sorted(groups, key=lambda group: (group.mean is None, sign * (group.mean or 0)))
+
+
+def alike_but_for(name: str, settings: Iterable[Setting]) -> list[list[Setting]]:
+    alike: dict[object, list[Setting]] = {}
+    for setting in settings:
+        others = frozenset(item for item in setting.params.items() if item[0] != name)
+        key = (setting.sweep, others) if name in setting.params else setting.job
+        alike.setdefault(key, []).append(setting)
+    return [part for some in alike.values() for part in _by_command(name, some)]
 
 
 def _by_command(name: str, settings: list[Setting]) -> list[list[Setting]]:

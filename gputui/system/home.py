@@ -27,6 +27,7 @@ class Home:
         self.reserve = f"{self.run}/reserve"  # room to open the database when the disk is full
         self.last_id = f"{self.run}/last-id"  # so that an older database gives no id out again
         self.simulated_claims = f"{self.run}/simulated"
+        self.trends = f"{self.run}/trends"
         self.scheduler_log = f"{folder}/scheduler.log"
         self.code = code_path(folder)
 

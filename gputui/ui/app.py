@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import inspect
+import os
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -16,11 +18,12 @@ from textual.timer import Timer
 from gputui.client.queue import QueueClient
 from gputui.logs.text import printable
 from gputui.system.terminal import colour_count, is_ascii
-from gputui.ui import keys
+from gputui.ui import keys, terminal
+from gputui.ui.attention import Attention, title_of
 from gputui.ui.keys import Offers
 from gputui.ui.link import Link
 from gputui.ui.model import Model
-from gputui.ui.painter import Painter
+from gputui.ui.painter import Painter, in_ascii
 from gputui.ui.palette import DARK, LIGHT, Palette
 from gputui.ui.preferences import Preferences
 from gputui.ui.screens.main import MainView
@@ -32,6 +35,7 @@ from gputui.ui.widgets.canvas import Ui
 
 T = TypeVar("T")
 LOG_SECONDS = 0.15
+FRAME_SECONDS = 1 / 60
 
 
 class Gputui(HookedApp, inherit_bindings=False):
@@ -40,15 +44,25 @@ class Gputui(HookedApp, inherit_bindings=False):
     ALLOW_SELECT = False
     AUTO_FOCUS = None
 
-    def __init__(self, client: QueueClient, link: Link, opening: Callable[[], object] | None = None) -> None:
+    def __init__(
+        self,
+        client: QueueClient,
+        link: Link,
+        opening: Callable[[], object] | None = None,
+        presents: bool = False,
+    ) -> None:
         colours = colour_count()  # before Textual takes NO_COLOR out of the environment
         systems = {0: None, 16: ColorSystem.STANDARD, 256: ColorSystem.EIGHT_BIT}
         super().__init__(Painter(systems[colours], is_ascii()))
-        self.link, self._opening = link, opening
+        self.link, self._opening, self._presents = link, opening, presents
         self.preferences = Preferences(client.home)
         self.palette = Palette(LIGHT if self.preferences.get("theme") == LIGHT else DARK, colours)
         self.model = Model(client, self.post, self.complain, self.redraw)
         self.model.update(link.latest)
+        left_at = self.preferences.get("left_at")
+        self._attention = Attention(self.model, left_at if isinstance(left_at, float) else None, time.time())
+        self._title: str | None = None
+        self._painted_at = 0.0
         self.message: tuple[str, str] | None = None  # its text and role
         self._events: asyncio.AbstractEventLoop | None = None
         self._news_posted = False
@@ -67,10 +81,15 @@ class Gputui(HookedApp, inherit_bindings=False):
 
     def _begin(self) -> None:
         self.link.may_host.set()
+        if self._presents:
+            from gputui.ui.screens.presenter import Presenter
+
+            self.push_screen(Presenter(None))
         self._take_news()
 
     def on_unmount(self) -> None:
         self._events = None
+        self._set_title(None)
         self.model.commands.finish(10)  # a key pressed just before `q` still counts
 
     # News
@@ -101,7 +120,35 @@ class Gputui(HookedApp, inherit_bindings=False):
         if self._opening and self.link.latest["pid"]:
             opening, self._opening = self._opening, None
             self.model.commands.run(opening, lambda _: self._take_news(acted=True))
+        self._call_attention()
         self.redraw()
+
+    def _call_attention(self) -> None:
+        now, may_notify = time.time(), self.model.overview["notify"]
+        self._set_title(title_of(self.model) if may_notify else None)
+        if (alarm := self._attention.alarm(now)) and may_notify:
+            self._send(terminal.BELL)
+            if os.environ.get("TMUX"):
+                self.model.chores.run(lambda: terminal.notify_tmux_clients(alarm), bool)
+            else:
+                self._send(terminal.notification(alarm, os.environ.get("TERM", "")))
+        if meanwhile := self._attention.meanwhile(now):
+            self.tell(meanwhile[0], "yellow" if meanwhile[1] else "accent", lasting=True)
+        self._attention.opened(now)
+
+    def _set_title(self, title: str | None) -> None:
+        if title != self._title:
+            sequence = terminal.RESTORE_TITLE if title is None else terminal.title(title)
+            self._send(terminal.KEEP_TITLE * (self._title is None) + sequence)
+            self._title = title
+
+    def _send(self, sequence: str) -> None:
+        if not os.environ.get("TERM", "").startswith(("linux", "vt")) or sequence == terminal.BELL:
+            self.send_to_terminal(in_ascii(sequence) if is_ascii() else sequence)
+
+    def note_leaving(self) -> None:
+        """From any thread."""
+        self.preferences.set("left_at", float(self._attention.last_seen(time.time())))
 
     def redraw(self) -> None:
         for view in reversed(self.screen_stack):
@@ -133,9 +180,16 @@ class Gputui(HookedApp, inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         """Each key is dealt with in full before the next, so what is typed ahead lands where it should."""
+        if isinstance(event, events.AppBlur):
+            self._attention.absent(time.time())
+        elif isinstance(event, (events.Key, events.MouseDown, events.AppFocus)):
+            self._attention.present(time.time())
         if isinstance(event, events.Key):
             is_character = event.is_printable and event.key != "space" and "+" not in event.key
             await self.press_keys([event.character if is_character and event.character else event.key])
+            if (now := time.monotonic()) > self._painted_at + FRAME_SECONDS and not self.message_queue_size:
+                self._painted_at = now
+                self.paint_now()
         elif isinstance(event, events.Paste):
             await self.perform(lambda: self.view.paste(event.text))
         else:
@@ -231,7 +285,7 @@ class Gputui(HookedApp, inherit_bindings=False):
     def do_add(self) -> object:
         from gputui.ui.screens.adding import AddForm
 
-        return self.push_screen(AddForm(self.preferences))
+        return self.push_screen(AddForm(self.preferences, self.model.drafts.pop(AddForm.kind, None)))
 
 
 _IS_WHAT_PANES_EXPECT: type[Ui] = Gputui  # for the type checker

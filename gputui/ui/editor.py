@@ -41,15 +41,21 @@ class Editor:
         elif key == "space" or len(key) == 1:
             self.insert(" " if key == "space" else key)
 
-    def draw(self, width: int, focused: bool = True, placeholder: str = "") -> Line:
+    def draw(self, width: int, focused: bool = True, placeholder: str = "", rest: str = "") -> Line:
+        """`rest` is offered after the end."""
         if not self.text:
             return fit([(" " if focused else "", "reverse"), (placeholder, "dim")], width)
         if not focused:
             return fit([(printable(self.text[: 2 * width]), "")], width)
         before = printable(self.text[max(0, self.at - width) : self.at])
-        while before and cells(before) > width - 3:
-            before = before[1:]
-        under, after = self.text[self.at : self.at + 1] or " ", self.text[self.at + 1 : self.at + width]
+        room = width - 3 - min(len(rest), width // 3)
+        if self.at > width or cells(before) > room:
+            while before and cells(before) >= room:
+                before = before[1:]
+            before = f"…{before}"
+        if rest:
+            return fit([(before, ""), (rest[0], "dim reverse"), (rest[1:], "dim")], width)
+        under, after = self.text[self.at : self.at + 1] or " ", self.text[self.at + 1 : self.at + width + 1]
         return fit([(before, ""), (printable(under), "reverse"), (printable(after), "")], width)
 
 

@@ -50,13 +50,14 @@ LOWER = _key("lower", "- [", "Priority down")
 FRONT = _key_for(actions.FRONT)
 HOLD = _key_for(actions.HOLD)
 REMOVE = _key_for(actions.REMOVE)
-CLONE = _key("clone", "D", "Duplicate, with changes")
+CLONE = _key("clone", "D", "Duplicate, with changes", "duplicate")
 RUN_NOW = _key_for(actions.RUN_NOW)
 FREEZE = _key_for(actions.FREEZE)
-ATTACH = _key("attach", "i", "Attach to its terminal")
+ATTACH = _key("attach", "i", "Attach to its terminal", "attach")
 for _action in actions.ACTIONS.values():  # those that need no code of their own here
     if _action.key and _action not in FOR_ACTION:
         _key_for(_action)
+UNDO = _key("undo", "u", "Undo priority, hold or cancel", "undo")
 PAUSE = _key("pause", "p", "Pause or resume the queue", "pause")
 
 _section("Table")
@@ -64,6 +65,8 @@ OPEN_LOG = _key("open_log", "enter l", "Full-screen log", "log")
 PIN = _key("pin", "o", "Pin or unpin a log pane", "pin")
 DETAILS = _key("details", "d", "Details", "details")
 SWEEP = _key("sweep", "w", "Sweep view", "sweep")
+CHARTS = _key("charts", "C", "Charts of the metrics", "charts")
+PRESENT = _key("present", "P", "Present a sweep", "present")
 FILTER = _key("filter", "/", "Filter as you type", "filter")
 SORT = _key("sort", "s", "Sort by the next column", "sort")
 REVERSE = _key("reverse", "S", "Reverse the order")
@@ -73,7 +76,7 @@ FOLD = _key("fold", "z", "Fold or unfold a sweep", "fold")
 FOLD_ALL = _key("fold_all", "Z", "Fold or unfold all sweeps")
 
 _section("Logs")
-SEARCH = _key("search", "/", "Search the whole log", "search")
+SEARCH = _key("search", "/", "Search, by regular expression", "search")
 NEXT_MATCH = _key("next_match", "n", "Next match", "next")
 PREVIOUS_MATCH = _key("previous_match", "N", "Previous match", "previous")
 FOLLOW = _key("follow", "f", "Follow the end, or stop", "follow")
@@ -89,14 +92,30 @@ _section("Sweep view")
 METRIC = _key("metric", "m", "Rank by the next metric", "metric")
 PICK = _key("pick", "b", "Rank by best or last value", "best/last")
 OVER_SEEDS = _key("over_seeds", "v", "Means over seeds, or trials", "over seeds")
-CHART = _key("chart", "C", "Curves, or the best so far", "chart")
+PANEL = _key("panel", "B", "Parameters, best so far, curves", "parameters")
 EXTEND = _key("extend", "A", "Add trials to this sweep", "add trials")
 MARK_REST = _key("mark_rest", "M", "Mark trials from here down", "mark the rest")
 PREVIOUS_SWEEP = _key("previous_sweep", "left <", "Previous sweep")
 NEXT_SWEEP = _key("next_sweep", "right >", "Next sweep", "next sweep")
 
+_section("Charts")
+ENLARGE = _key("enlarge", "enter", "Enlarge a chart, or go back", "enlarge")
+LOG_SCALE = _key("log_scale", "L", "Log or linear scale", "log")
+SMOOTH = _key("smooth", "s", "Smooth more", "smooth")
+ROUGHEN = _key("roughen", "S", "Smooth less")
+ZOOM_IN = _key("zoom_in", "+ =", "Zoom in at the cursor", "zoom")
+ZOOM_OUT = _key("zoom_out", "-", "Zoom out")
+READ_ON = _key("read_on", "right", "Read the values further on", "read")
+READ_BACK = _key("read_back", "left", "Read earlier values")
+X_AXIS = _key("x_axis", "x", "Steps or time across", "time/steps")
+NEXT_CHART = _key("next_chart", "m", "Next metric", "metric")
+PREVIOUS_CHART = _key("previous_chart", "M", "Previous metric")
+
 _section("GPUs (Tab to them, or click)")
-CHOOSE_GPU = _key("choose_gpu", "enter space", "Show this GPU's jobs", "its jobs")
+OPEN_GPU = _key("open_gpu", "enter", "Its processes and history", "processes")
+CHOOSE_GPU = _key("choose_gpu", "space", "List its jobs, or all", "its jobs")
+NEXT_GPU = _key("next_gpu", "right >", "Next GPU, in its view", "next GPU")
+PREVIOUS_GPU = _key("previous_gpu", "left <", "Previous GPU")
 TOGGLE_GPU = _key("toggle_gpu", "x", "Disable or enable this GPU", "disable/enable")
 
 _section("Moving")
@@ -119,6 +138,41 @@ REPAINT = _key("repaint", "ctrl+l", "Repaint")
 HELP = _key("help", "? f1", "Help", "help")
 QUIT = _key("quit", "q ctrl+c ctrl+q", "Quit; jobs carry on", "quit")
 
+# What else people call them, for the palette.
+SYNONYMS = {
+    ADD: "new submit launch start create queue",
+    EDIT: "change modify options",
+    CANCEL: "stop abort end terminate interrupt",
+    KILL: "stop force terminate sigkill",
+    REQUEUE: "retry restart rerun again resubmit",
+    RAISE: "raise increase bump sooner",
+    LOWER: "decrease later",
+    FRONT: "first top next promote",
+    HOLD: "unhold wait block",
+    REMOVE: "delete clear clean rm",
+    CLONE: "copy repeat again",
+    RUN_NOW: "preempt urgent",
+    FREEZE: "suspend resume continue",
+    ATTACH: "shell connect console",
+    UNDO: "revert restore",
+    PAUSE: "stop start continue",
+    OPEN_LOG: "output stdout tail",
+    DETAILS: "info show inspect",
+    SWEEP: "leaderboard results ranking best",
+    CHARTS: "plot graph curves loss compare",
+    PRESENT: "projector dashboard kiosk",
+    FILTER: "find search",
+    SORT: "order",
+    MARK: "select",
+    MARK_ALL: "select",
+    FOLD: "collapse expand group",
+    SEARCH: "find grep",
+    OPEN_GPU: "who users nvidia-smi",
+    THEME: "colours colors",
+    REPAINT: "refresh redraw",
+    HELP: "keys shortcuts",
+    QUIT: "exit leave close detach",
+}
 ALL = [key for section in SECTIONS.values() for key in section]
 MOVING = SECTIONS["Moving"]
 _KEY_NAMES = {"up": "↑", "down": "↓", "left": "←", "right": "→", "escape": "Esc", "delete": "Del"}

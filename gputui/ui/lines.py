@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
@@ -11,14 +12,17 @@ from rich.cells import cell_len, set_cell_size
 Span = tuple[str, str]
 Line = list[Span]
 _LEVELS = " ▁▂▃▄▅▆▇█"
+NOT_ONE_CELL = re.compile(
+    "[^\x20-\x7e\xb0-\u02ff\u2010-\u2027\u2190-\u21ff\u2500-\u25fc\u2713\u2717\u2800-\u28ff]"
+)
 
 
 def cells(text: str) -> int:
-    return len(text) if text.isascii() else cell_len(text)
+    return len(text) if text.isascii() or not NOT_ONE_CELL.search(text) else cell_len(text)
 
 
 def width_of(line: Iterable[Span]) -> int:
-    return sum(cells(text) for text, _ in line)
+    return cells("".join([text for text, _ in line]))
 
 
 def cut(text: str, width: int) -> str:
@@ -82,9 +86,21 @@ def beside(*blocks: Sequence[Line]) -> list[Line]:
     return [[span for line in row for span in line] for row in zip(*blocks, strict=True)]
 
 
-def wrapped(text: str, width: int) -> list[str]:
-    rows, width = [], max(2, width)
+def block(lines: Sequence[Line], width: int, height: int) -> list[Line]:
+    """Of exactly this size."""
+    return [fit(lines[row] if row < len(lines) else [], width) for row in range(height)]
+
+
+def shares(total: int, parts: int) -> list[int]:
+    return [total * (part + 1) // parts - total * part // parts for part in range(parts)]
+
+
+def wrapped(text: str, width: int, most: int | None = None) -> list[str]:
+    """With `most` rows, the last is marked if it is cut."""
+    rows, width = list[str](), max(2, width)
     while cells(text[: 2 * width + 1]) > width:
+        if len(rows) + 1 == most:
+            return [*rows, cut(text[: 2 * width + 1], width)]
         end = width
         while cells(text[:end]) > width:
             end -= 1
@@ -112,8 +128,7 @@ def framed(
             start = [*crop(start[:-1], width - 5 - width_of(end)), (" ", "")]
         return [(first + across, role), *apart(start, end, width - 4, (across, role)), (across + last, role)]
 
-    inside = (fit(lines[row] if row < len(lines) else [], width - 4) for row in range(height - 2))
-    rows = [[(down + " ", role), *line, (" " + down, role)] for line in inside]
+    rows = [[(down + " ", role), *line, (" " + down, role)] for line in block(lines, width - 4, height - 2)]
     return [edge(top, *corners[:2]), *rows, edge(bottom, *corners[2:])]
 
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 LEAST_GAP = 0.25
 STOPPED = "the scheduler was stopped: jobs run on, but none starts until the next command"
 UNKNOWN = Overview(
-    gpus=[], trouble=None, simulated=False, stale=False, taken_at=None, cpu_percent=None,
+    gpus=[], trouble=None, simulated=False, stale=False, taken_at=None, cpu_percent=None, notify=False,
     ram_used=0, ram_total=0, pid=None, host="screen", paused=False, troubles=[],
     drain=None, drain_at_least=None, seen=-1, jobs_version=None, **NO_CLUSTER,
 )  # fmt: skip

@@ -13,8 +13,10 @@ from gputui.client.reading import Reader
 from gputui.model.errors import QueueError
 from gputui.model.overview import Overview
 from gputui.model.records import Counts, JobRecord
+from gputui.model.requests import Step
 from gputui.model.states import WAITING
 from gputui.sweeps.progress import Sweep
+from gputui.ui.colours import Colours
 from gputui.ui.lanes import Lane, Post
 from gputui.ui.link import UNKNOWN
 
@@ -23,6 +25,8 @@ FEW_JOBS = 3000  # up to here, lists are read at once, so that no frame shows th
 SLOW_SECONDS = 0.1
 HISTORY = 240
 MOST_CACHED = 1000
+MOST_UNDONE = 20
+FORESEE_EVERY = 2.0  # seconds
 
 
 class Model:
@@ -42,7 +46,12 @@ class Model:
         self.data_version = 0  # grows with any change in the database
         self.order_version = 0  # grows when jobs come, go or change places
         self.steered: set[int] = set()  # by the last key, so it is no surprise if they leave a list
+        self.undoings: deque[tuple[str, list[Step]]] = deque(maxlen=MOST_UNDONE)  # what was done, in words
+        self.colours = Colours()
+        self.drafts: dict[str, dict[str, str]] = {}  # of forms that were closed, by their kind
+        self.starts: dict[int, float] = {}  # when waiting jobs should start
         self.commands, self.reads, self.explaining, self.chores = (Lane(post, on_error) for _ in range(4))
+        self.counting = Lane(post, on_error)  # of a search's matches, which takes a whole log
         self._on_change = on_change
         self._stamp: object = None
         self._records: dict[int, JobRecord | None] = {}
@@ -50,6 +59,7 @@ class Model:
         self._explained: set[int] = set()
         self._unexplained: set[int] = set()
         self._history_at = 0.0
+        self._foreseen = 0, 0.0
         self._slow: set[Hashable] = set()
         self._lanes_client = QueueClient(self.home, start=False)  # it reads on another thread
 
@@ -102,6 +112,15 @@ class Model:
             self._explained.update(ids)
             questions = self.client.ask(patience=5, start=False)
             self.explaining.run(lambda: questions.explain(ids=ids), self._take_reasons, failed=bool)
+            version, at = self._foreseen
+            if version != self.order_version or time.monotonic() > at + FORESEE_EVERY:
+                self._foreseen = self.order_version, time.monotonic()
+                self.explaining.run(questions.starts, self._take_starts, "starts", failed=bool)
+
+    def _take_starts(self, starts: dict[int, float]) -> None:
+        before, self.starts = self.starts, starts
+        if before.keys() != starts.keys() or any(abs(before[job] - at) > 1 for job, at in starts.items()):
+            self._on_change()
 
     def _take_reasons(self, reasons: dict[int, str]) -> None:
         if any(self._reasons.get(job_id) != reason for job_id, reason in reasons.items()):

@@ -14,18 +14,15 @@ from rich.color import ColorSystem
 from rich.style import Style
 from textual.strip import Strip
 
-from gputui.ui.lines import cells
+from gputui.ui.lines import NOT_ONE_CELL, cells
 
 Pen = tuple[str, str, str]  # SGR parameters: attributes, foreground, background
 _PLAIN: Pen = ("", "39", "49")
 _ATTRIBUTES = {"bold": "1", "dim": "2", "italic": "3", "underline": "4", "reverse": "7", "strike": "9"}
-_NOT_ONE_CELL = re.compile(
-    "[^\x20-\x7e\xb0-\u02ff\u2010-\u2027\u2190-\u21ff\u2500-\u25fc\u2713\u2717\u2800-\u28ff]"
-)
 _STAND_INS = {
     **{"-": "─▄", "|": "│┃┤", "+": "╭╮╰╯┏┓┗┛└┬✓▆", "=": "━▅", "_": "▁", ".": "▂▃·", "*": "▇●", " ": "\u2800"},
-    **{"#": "█■▏▎▍▌▋▊▉", "~": "…", ":": "□░", "%": "▒▓", ">": "▶»→▸", "<": "←", "^": "↑", "v": "↓▾"},
-    **{"o": "○", "X": "✗", "x": "×", "'": "°"},
+    **{"#": "█■▏▎▍▌▋▊▉", ":": "□░", "%": "▒▓", ">": "▶»→▸", "<": "←", "^": "↑", "v": "↓▾"},
+    **{"o": "○", "X": "✗", "x": "×", "'": "°", "~": "…±"},
 }
 _ASCII = {ord(glyph): plain for plain, glyphs in _STAND_INS.items() for glyph in glyphs}
 WORTH_A_JUMP = 6  # unchanged cells
@@ -91,7 +88,7 @@ class Painter:
         row = self._rows.setdefault(y, [])
         end = x + strip.cell_length
         row += [None] * (end - len(row))
-        if any(_NOT_ONE_CELL.search(text) for text, _ in spans):
+        if any(NOT_ONE_CELL.search(text) for text, _ in spans):
             self._paint_whole(row, x, y, end, spans)
             return
         new = [(char, pen) for text, pen in spans for char in text]

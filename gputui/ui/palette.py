@@ -20,7 +20,7 @@ GLYPHS: dict[states.State, str] = {
     states.LOST: "?",
 }
 PRUNED_GLYPH = "↓"
-SERIES = ("blue", "green", "yellow", "purple", "cyan", "red")
+SERIES = ("blue", "green", "yellow", "purple", "cyan", "red", "orange", "pink", "lime", "steel")
 
 # Indices of the 256 colours, so that a terminal without true colour shows the same: dark, then light.
 _COLOURS = {
@@ -28,17 +28,21 @@ _COLOURS = {
     "page": (233, 231),
     "band": (235, 254),
     "selected": (24, 153),
-    "dim": (246, 242),
-    "faint": (239, 250),
-    "blue": (75, 26),
-    "cyan": (80, 30),
-    "green": (114, 28),
-    "yellow": (221, 130),
-    "red": (203, 160),
+    "dim": (248, 240),
+    "faint": (241, 248),
+    "blue": (75, 25),
+    "cyan": (80, 23),
+    "green": (114, 22),
+    "yellow": (221, 94),
+    "red": (203, 124),
     "purple": (177, 91),
-    "steel": (67, 68),
+    "steel": (103, 60),
+    "orange": (208, 166),
+    "pink": (218, 162),
+    "lime": (154, 64),
 }
 _BASIC = {"dim": "none", "faint": "dim", "purple": "magenta", "steel": "cyan", "blue": "bright_blue"}
+_BASIC |= {"orange": "bright_red", "pink": "bright_magenta", "lime": "bright_green"}
 _MEANINGS = {
     states.RUNNING: "cyan",
     states.QUEUED: "dim",

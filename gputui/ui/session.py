@@ -23,7 +23,10 @@ PATIENCE = 2.0  # for a stalled terminal to take the last output, once we are to
 
 
 def run_screen(
-    home: Home, opening: Callable[[], object] | None = None, closing: Callable[[], str] | None = None
+    home: Home,
+    opening: Callable[[], object] | None = None,
+    closing: Callable[[], str] | None = None,
+    presents: bool = False,
 ) -> int:
     """`opening` runs once the screen shows; `closing` replaces the hand-over, and gives a farewell."""
     gc.disable()  # collecting during imports would delay the first frame
@@ -34,8 +37,8 @@ def run_screen(
     from gputui.ui.app import Gputui
 
     link.first.wait(0.5)
-    app = Gputui(client, link, opening)
-    leaving.watch(app.leave)
+    app = Gputui(client, link, opening, presents)
+    leaving.watch(app.leave, app.note_leaving)
     sys.setswitchinterval(0.001)  # the scheduler's thread must not wait long for the screen's
     gc.freeze()
     gc.enable()
@@ -78,8 +81,11 @@ class _Leaving:
         self._link, self._closing = link, closing
         self._lock = threading.Lock()
         self._farewell: str | None = None
+        self._first: Callable[[], object] = bool
 
-    def watch(self, ask_to_quit: Callable[[], None]) -> None:
+    def watch(self, ask_to_quit: Callable[[], None], first: Callable[[], object]) -> None:
+        self._first = first
+
         def on_signal(number: int, _: object) -> None:
             if self.signal is None:
                 self.signal = number
@@ -111,6 +117,7 @@ class _Leaving:
     def finish(self) -> str:
         with self._lock:
             if self._farewell is None:
+                self._first()
                 self._link.close()
                 self._farewell = self._closing()
                 self._link.dismiss_standby()

@@ -6,6 +6,11 @@ import os
 import signal
 import subprocess
 import termios
+from contextlib import suppress
+
+from gputui.logs.text import printable
+
+BELL, KEEP_TITLE, RESTORE_TITLE = "\a", "\x1b[22;2t", "\x1b[23;2t"
 
 
 def run_pager(path: str) -> int:
@@ -37,3 +42,30 @@ def copy_to_tmux(text: str) -> None:
             )
         except (OSError, subprocess.TimeoutExpired):
             pass
+
+
+def title(text: str) -> str:
+    return f"\x1b]2;{printable(text)}\x1b\\"
+
+
+def notification(text: str, terminal_name: str) -> str:
+    """Some terminals know both kinds, so only one is sent. Those that know neither ignore it."""
+    text = printable(text)[:300]
+    if terminal_name.startswith(("rxvt", "foot")) or os.environ.keys() & {"VTE_VERSION", "KONSOLE_VERSION"}:
+        return f"\x1b]777;notify;gputui;{text.replace(';', ',')}\x1b\\"
+    return f"\x1b]9;gputui: {text}\x1b\\"
+
+
+def notify_tmux_clients(text: str) -> None:
+    """Straight to their terminals: tmux passes nothing on unless told to, nor from a window out of view."""
+    command = ["tmux", "list-clients", "-t", os.environ.get("TMUX_PANE", "")]
+    with suppress(OSError, subprocess.TimeoutExpired):
+        listed = subprocess.run(
+            [*command, "-F", "#{client_tty} #{client_termname}"], capture_output=True, timeout=2
+        )
+        for path, _, name in (line.partition(" ") for line in os.fsdecode(listed.stdout).splitlines()):
+            with (
+                suppress(OSError),
+                open(os.open(path, os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK), "wb") as file,
+            ):
+                file.write(notification(text, name).encode())

@@ -19,6 +19,7 @@ from textual.events import Key
 from textual.keys import Keys
 from textual.screen import Screen
 from textual.strip import Strip
+from textual.widget import Widget
 
 from gputui.ui.painter import Painter
 
@@ -91,6 +92,23 @@ class HookedApp(App[None], inherit_bindings=False):
             text = self.painter.paint(_strips(renderable))
             renderable = _Text(text) if text else None  # type: ignore[assignment]
         super()._display(screen, renderable)
+
+    def send_to_terminal(self, text: str) -> None:
+        if self._driver and not self.is_headless:
+            self._driver.write(text)
+
+    def paint_now(self) -> None:
+        """Textual would wait for the next tick of its 60 Hz timer."""
+        screen = self.screen
+        widgets = screen.walk_children(Widget)
+        if screen._layout_required or any(widget._layout_required for widget in widgets):
+            return
+        for widget in widgets:
+            if widget._repaint_required and widget in screen._compositor:
+                widget._repaint_required = False
+                screen._dirty_widgets.add(widget)
+        if screen._dirty_widgets:
+            screen._on_timer_update()
 
     def _fatal_error(self) -> None:
         """Textual's traceback would print local variables, and so environments."""

@@ -29,7 +29,7 @@ def test_throttling_and_compute_modes(host):
     box = host("workstation")
     box.change(replace=("display=1", "throttle=64 mode=2"))
     assert box.read()["0"].fault == "is set to prohibit computing"
-    assert box.devices["0"].throttle == "thermal"
+    assert box.devices["0"].throttle == "too hot"
     box.change("proc gpu=0 pid=4190005 mem=10 type=C", replace=("display=1", "throttle=1 mode=3"))
     seen = box.read()["0"]
     assert (seen.exclusive, seen.intruder) == (True, "another program (pid 4190005, 10M)")
@@ -144,6 +144,6 @@ def test_an_old_driver_answers_through_its_older_calls(host):
         replace=("display=1", "throttle=4"),
     )
     seen, first = box.read()["0"], box.devices["0"]
-    assert (first.memory_free, first.temperature, first.throttle) == (23756, 44, "power cap")
+    assert (first.memory_free, first.temperature, first.throttle) == (23756, 44, "at its power limit")
     assert [process.pid for process in first.processes] == [4190001, 4190002]
     assert (seen.others, seen.intruder) == (808, None)

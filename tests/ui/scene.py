@@ -102,7 +102,10 @@ def make_overview(count=4, busy=True):
         processes = [GpuProcess(100 + job, 6000 + 100 * job, True, job) for job in jobs]
         if not jobs:
             processes = [GpuProcess(4121, 20_000, True, user="other", name="python")]
-            gpu.update(throttle="thermal")
+            gpu.update(throttle="too hot")
+        for process in processes:
+            process.user, process.command = process.user or "me", f"python train.py --out runs/{process.pid}"
+            process.started_at, process.sm_percent = NOW - 1800, 45
         used = sum(process.memory for process in processes)
         gpu.update(
             jobs=jobs,
@@ -113,6 +116,10 @@ def make_overview(count=4, busy=True):
             memory_ours=used if jobs else 0,
             memory_others=0 if jobs else used,
             memory_reserved=8192 * len(jobs) - used if jobs else 0,
-            processes=[{key: getattr(process, key) for key in process.__slots__} for process in processes],
+            processes=[
+                {**{key: getattr(process, key) for key in process.__slots__}, "idle_seconds": None}
+                for process in processes
+            ],
+            taken_by=None if jobs else "another program (pid 4121, 19.5G)",
         )
     return overview

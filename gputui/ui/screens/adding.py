@@ -34,12 +34,26 @@ class AddForm(Form):
     heading = "Add a job"
     kind, verb = "add", "queue"
 
-    def __init__(self, preferences: Preferences) -> None:
+    def __init__(self, preferences: Preferences, kept: dict[str, str] | None) -> None:
+        """`kept` is what it held when it was last closed."""
         examples = {**EXAMPLES, "command": "a bash command line, or the path of a job file"}
         super().__init__(preferences, dict.fromkeys(FIELDS, ""), examples)
         self._answer: Answer | None = None
         self._draft: Draft | None = None
         self._timer: Timer | None = None
+        self._kept = kept
+        self.fill(kept or {})
+
+    def on_mount(self) -> None:
+        if self._kept:
+            self.heading = "Add a job (your draft is back)"
+            self.changed()
+
+    def do_back(self) -> object:
+        if self.entry() and not self._sending:
+            self.ui.model.drafts[self.kind] = self.entry()
+            self.ui.tell("the draft is kept; a brings it back", "accent")
+        return super().do_back()
 
     def _drop_preview(self) -> None:
         if self._timer:
@@ -81,8 +95,8 @@ class AddForm(Form):
         elif answer["asked"]:
             heading += f": {answer['asked']}"
         notices = [
-            [(row, "yellow")] for text in answer["notices"] for row in wrapped(printable(text), width)
-        ][:3]
+            [(row, "yellow")] for row in wrapped(printable("; ".join(answer["notices"])), width, 3) if row
+        ]
         commands = answer["commands"][: 6 - len(notices)]
         lines: list[Line] = [[(heading, "green bold")]]
         lines += [[("$ ", "dim"), (printable(command_line(command)[:400]), "")] for command in commands]

@@ -24,9 +24,14 @@ class CommandPalette(Dialog):
 
     def _found(self) -> list[Key]:
         typed = self._editor.text.lower()
-        found = [
-            a for a in self._actions if all(word in f"{a.title} {a.name}".lower() for word in typed.split())
-        ]
+
+        def answers(action: Key, word: str) -> bool:
+            synonyms = keys.SYNONYMS.get(action, "").split()
+            return word in f"{action.title} {action.name}".lower() or any(
+                s.startswith(word) for s in synonyms
+            )
+
+        found = [action for action in self._actions if all(answers(action, word) for word in typed.split())]
         return sorted(found, key=lambda action: not action.title.lower().startswith(typed))
 
     def lines(self, width: int) -> list[Line]:
@@ -35,7 +40,7 @@ class CommandPalette(Dialog):
             row = apart([(action.title, "")], [(key_name(action.keys[0]), "accent bold")], width)
             rows.append(with_role(row, "cursor") if index == self._index else row)
         rows = rows or [[("No such command here.", "dim")]]
-        prompt = [("> ", "accent bold"), *self._editor.draw(width - 2, placeholder="type a part of its name")]
+        prompt = [("> ", "accent bold"), *self._editor.draw(width - 2, placeholder="what do you want to do?")]
         return [prompt, [], *rows, *[[]] * (ROWS - len(rows))]
 
     def key_line(self) -> Line:

@@ -18,7 +18,7 @@ class Confirm(Dialog):
         self.heading, self._subject, self._effect, self._then = question, subject, effect, then
 
     def lines(self, width: int) -> list[Line]:
-        rows = wrapped(self._subject, width)[:3] if isinstance(self._subject, str) else self._subject
+        rows = wrapped(self._subject, width, 3) if isinstance(self._subject, str) else self._subject
         subject = [fit([(row, "")], width) for row in rows]
         effect = [[(row, "dim")] for row in wrapped(self._effect, width) if row]
         return [

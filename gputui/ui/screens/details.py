@@ -14,6 +14,7 @@ from gputui.model.units import format_number
 from gputui.sweeps.charts import Trace, Traces
 from gputui.sweeps.naming import metric_of
 from gputui.ui import keys
+from gputui.ui.charting.plot import Drawn, plot
 from gputui.ui.lines import Line, beside, fit, framed, wrapped
 from gputui.ui.palette import SERIES
 from gputui.ui.screens.view import JobView
@@ -21,7 +22,6 @@ from gputui.ui.widgets.canvas import Page
 from gputui.ui.widgets.columns import job_title
 from gputui.ui.widgets.footer import Footer
 from gputui.ui.widgets.header import Header
-from gputui.ui.widgets.plot import Drawn, plot
 
 MOST_PLOTS = 6
 PLOT_HEIGHT = 10

@@ -8,9 +8,11 @@ from gputui.client.flags import parse_flags
 from gputui.logs.text import printable
 from gputui.model.errors import InputError
 from gputui.model.options import Options, parse_options
+from gputui.ui.completing import Completer, Completion
 from gputui.ui.editor import Editor
 from gputui.ui.lines import Line, left, with_role, wrapped
 from gputui.ui.preferences import Preferences
+from gputui.ui.recall import Recall
 from gputui.ui.screens.dialog import Dialog, key_hints
 
 LABEL_WIDTH = 14
@@ -59,8 +61,12 @@ class Form(Dialog):
         self.refusal: str | None = None  # the scheduler's
         self._preferences, self._examples, self._keys = preferences, examples, list(texts)
         self._at = 0
+        self._is_typing = False  # in this field; what was recalled or filled in is not completed
         self._history = [*preferences.history(self.kind), texts]
+        self._as_opened = dict(texts)
         self._recalled = len(self._history) - 1
+        self._completer = Completer()
+        self._recall_search: Recall | None = None
         self._sending = False
         # Kept while sending: if the start of what follows were lost, its end would act as commands.
         self._typed_ahead: list[str] = []
@@ -119,35 +125,80 @@ class Form(Dialog):
         else:
             self.ui.complain(message)
 
+    def _completion(self) -> Completion:
+        key = self._keys[self._at]
+        editor = self.editors[key]
+        is_at_the_end = editor.at == len(editor.text) and self._is_typing and not self._recall_search
+        return self._completer.complete(key, editor.text) if is_at_the_end else Completion()
+
     def lines(self, width: int) -> list[Line]:
-        errors, lines = self._checked()[1], list[Line]()
+        errors, lines, completion = self._checked()[1], list[Line](), self._completion()
+        room = 8 if self.kind == "add" else 3
         for index, (key, editor) in enumerate(self.editors.items()):
             here = index == self._at
             role = "red bold" if key in errors else "accent bold" if here else "dim"
-            field = editor.draw(width - LABEL_WIDTH, here, self._examples.get(key, ""))
+            field = editor.draw(
+                width - LABEL_WIDTH,
+                here and not self._recall_search,
+                self._examples.get(key, ""),
+                completion.rest,
+            )
             name = ("▸ " if here else "  ") + key.replace("_", " ").replace("gpu", "GPU")
             lines.append([(left(name, LABEL_WIDTH), role), *(with_role(field, "band") if here else field)])
         lines.append([("─" * width, "faint")])
         wrong = next((key for key in (self._keys[self._at], *errors) if key in errors), None)
-        if problem := f"{wrong.replace('_', ' ')}: {errors[wrong]}" if wrong else self.refusal:
-            below = [[(row, "red")] for row in wrapped(printable(f"✗ {problem}"), width)]
+        if self._recall_search:
+            below = self._recall_search.lines(width, room)
+        elif completion.candidates[1:]:
+            below = [[(row, "dim")] for row in wrapped("  ".join(completion.candidates[:200]), width, room)]
+        elif problem := f"{wrong.replace('_', ' ')}: {errors[wrong]}" if wrong else self.refusal:
+            below = [[(row, "red")] for row in wrapped(printable(f"✗ {problem}"), width, room)]
         else:
             below = [[("Sending…", "accent")]] if self._sending else self.preview(width)
-        return [*lines, *(below + [[]] * 8)[: 8 if self.kind == "add" else 3]]
+        return [*lines, *(below + [[]] * room)[:room]]
 
     def key_line(self) -> Line:
-        history = [("↑↓", "history")] * self.keeps_history
-        return key_hints(("Enter", self.verb), ("Tab", "next field"), *history, ("Esc", "close"))
+        if self._recall_search:
+            return key_hints(("Enter", "take it"), ("↑↓", "choose"), ("Esc", "back"))
+        history = [("Ctrl-R", "history")] * self.keeps_history
+        tab = "complete" if self._completion().rest else "next field"
+        return key_hints(("Enter", self.verb), ("Tab", tab), *history, ("Ctrl-X", "clear"), ("Esc", "close"))
+
+    def _press_in_search(self, search: Recall, key: str) -> None:
+        if key in ("enter", "escape", "ctrl+c"):
+            self._recall_search = None
+            if key == "enter" and search.chosen:
+                self.fill(search.chosen)
+                self.changed()
+        else:
+            search.press(key)
+
+    def fill(self, entry: dict[str, str]) -> None:
+        kept = self._history[-1] if self.kind == "edit" else {}
+        self.editors = {key: Editor(str(entry.get(key, kept.get(key, "")))) for key in self._keys}
 
     def press(self, key: str) -> object:
+        if self._recall_search:
+            self._press_in_search(self._recall_search, key)
+            return None
         if key in ("escape", "ctrl+c"):
             return self.do_back()
+        rest, self._is_typing = self._completion().rest, False
         if self._sending:
             self._typed_ahead.append(key)
         elif key == "enter":
             if (options := self.options()) is not None:
                 self._sending, self.refusal = True, None
                 self.send(options)
+        elif key == "ctrl+r" and self.keeps_history:
+            self._recall_search = Recall(self._history[:-1])
+        elif key == "ctrl+x":
+            self._at = 0
+            self.fill(self._as_opened)
+            self.changed()
+        elif key in ("tab", "right") and rest:
+            self.paste(rest)
+            self._is_typing = True
         elif key in ("tab", "shift+tab") or (key in ("up", "down") and self._leaves_field(key)):
             self._at = (self._at + (1 if key in ("tab", "down") else -1)) % len(self._keys)
         elif key in ("up", "down"):
@@ -156,6 +207,7 @@ class Form(Dialog):
             before = self.texts
             self.editors[self._keys[self._at]].press(key)
             if self.texts != before:
+                self._is_typing = True
                 self.changed()
         return None
 
@@ -168,13 +220,12 @@ class Form(Dialog):
         if self._recalled == draft:
             self._history[draft] = self.texts
         self._recalled = max(0, self._recalled + by)
-        entry = self._history[self._recalled]
-        kept = self._history[draft] if self.kind == "edit" else {}
-        self.editors = {key: Editor(str(entry.get(key, kept.get(key, "")))) for key in self._keys}
+        self.fill(self._history[self._recalled])
         self.changed()
 
     def paste(self, text: str) -> None:
-        self.editors[self._keys[self._at]].insert(text.replace("\r\n", "\n").replace("\r", "\n").strip("\n"))
+        editor = self._recall_search.editor if self._recall_search else self.editors[self._keys[self._at]]
+        editor.insert(text.replace("\r\n", "\n").replace("\r", "\n").strip("\n"))
         self.changed()
 
     def clicked(self, x: int, row: int) -> None:

@@ -17,6 +17,7 @@ from gputui.ui.widgets.log import LogPane
 from gputui.ui.widgets.table import JobTable
 
 MOST_PINNED = 3
+LOGS_BESIDE = 200  # columns
 
 
 class MainView(JobView):
@@ -25,12 +26,13 @@ class MainView(JobView):
         self.grid, self.table = DeviceGrid(), JobTable()
         self.logs = [LogPane(), *(LogPane(pinned=True) for _ in range(MOST_PINNED))]
         self._row = Widget(*self.logs, id="logs")
+        self._work = Widget(self.table, self._row, id="work")
         self.pane = self.table
         self._pins: list[int] = []
 
     def compose(self) -> ComposeResult:
         self.sync()
-        yield from (Header(), self.grid, self.table, self._row, Footer())
+        yield from (Header(), self.grid, self._work, Footer())
 
     def sync(self) -> None:
         self.table.place = self.grid.chosen
@@ -42,6 +44,7 @@ class MainView(JobView):
             log.show(self._pins[index] if index < len(self._pins) else None)
             _display(log, log.job_id is not None)
         _display(self._row, bool(self.ui.model.total))
+        self._work.set_class(self.app.size.width >= LOGS_BESIDE, "wide")
         if self.pane not in self._panes():
             self.pane = self.table
 
@@ -67,6 +70,9 @@ class MainView(JobView):
     def targets(self) -> list[int]:
         return super().targets() if self._in_pinned_log else self.table.targets()
 
+    def marked(self) -> list[int]:
+        return self.targets() if self.table.marks and self.pane is self.table else []
+
     def clear_marks(self) -> None:
         if not self._in_pinned_log:
             self.table.marks = set()
@@ -81,13 +87,23 @@ class MainView(JobView):
         self.pane = panes[(panes.index(self.pane) + by) % len(panes)]
 
     def offers(self) -> Offers:
+        gpu: Offers = {keys.OPEN_GPU: self.do_open_gpu} if self.pane is self.grid else {}
         return super().offers() | {
+            **gpu,
             keys.NEXT_PANE: self.do_next_pane,
             keys.PREVIOUS_PANE: self.do_previous_pane,
             keys.FILTER: self.do_filter,
             keys.PIN: self.do_pin,
             keys.BACK: self.do_back,
         }
+
+    def do_open_gpu(self) -> object:
+        from gputui.ui.screens.gpu import GpuScreen
+
+        if gpu := self.grid.gpu:
+            return self.app.push_screen(GpuScreen(gpu["id"]))
+        self.grid.do_choose_gpu()  # a node has no view
+        return None
 
     def do_next_pane(self) -> None:
         self._change_pane(1)
@@ -97,7 +113,7 @@ class MainView(JobView):
 
     def do_filter(self) -> None:
         self.pane = self.table
-        example = "text, state:failed, sweep:name, gpu:1"
+        example = "text  state:failed  sweep:name  gpu:1  since:2h  cwd:name  val_acc>0.9"
         self.prompt = Prompt("filter", Editor(self.table.asked.text), example, changed=self.table.set_filter)
 
     def do_pin(self) -> None:

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from gputui.model.errors import InputError
 from gputui.ui import keys
 from gputui.ui.keys import Offers
 from gputui.ui.screens.view import JobView, View
+
+NO_SWEEP = "there is no sweep yet; a matrix or a job file makes one (press a)"
 
 
 class Navigation:
@@ -18,7 +21,11 @@ class Navigation:
         if job_id is None:
             self._view.ui.complain("there is no job to show")
             return None
-        view = make(job_id)
+        try:
+            view = make(job_id)
+        except InputError as error:
+            self._view.ui.complain(str(error))
+            return None
         if type(view) is type(self._view):
             return self._view.app.pop_screen()
         # Going round between a job's views must not pile them up.
@@ -29,35 +36,63 @@ class Navigation:
         )
 
     def offers(self) -> Offers:
-        return {keys.OPEN_LOG: self.do_open_log, keys.DETAILS: self.do_details, keys.SWEEP: self.do_sweep}
+        return {
+            keys.OPEN_LOG: self.do_open_log,
+            keys.DETAILS: self.do_details,
+            keys.SWEEP: self.do_sweep,
+            keys.CHARTS: self.do_charts,
+            keys.PRESENT: self.do_present,
+        }
 
     def do_open_log(self) -> object:
-        from gputui.ui.screens.log import LogScreen
+        from gputui.ui.screens.log import MOST_LOGS, LogScreen
 
-        return self._open(LogScreen)
+        def make(job_id: int) -> View:
+            marked = self._view.marked()
+            if len(marked) > MOST_LOGS:
+                self._view.ui.tell(
+                    f"these are the first {MOST_LOGS} of {len(marked):,} marked jobs", "accent"
+                )
+            return LogScreen(*marked[:MOST_LOGS] or [job_id])
+
+        return self._open(make)
 
     def do_details(self) -> object:
         from gputui.ui.screens.details import DetailsView
 
         return self._open(DetailsView)
 
-    def do_sweep(self) -> object:
-        """The job's sweep, else the newest that is active, else the newest."""
-        from gputui.ui.screens.sweep import SweepView
+    def do_charts(self) -> object:
+        from gputui.ui.screens.charts import MOST_JOBS, ChartsView
 
+        def make(job_id: int) -> View:
+            ids = self._view.charted()
+            if len(ids) > MOST_JOBS:
+                self._view.ui.tell(f"these are the first {MOST_JOBS} of {len(ids):,} jobs", "accent")
+            return ChartsView(ids[:MOST_JOBS], job_id)
+
+        return self._open(make)
+
+    def _sweep(self) -> int | None:
         model = self._view.ui.model
         job = model.job(self._view.job_id())
+        return next((sweep.id for sweep in model.sweeps.values() if job and job.sweep == sweep.name), None)
 
-        def fitness(sweep_id: int) -> tuple[bool, bool, int]:
-            sweep = model.sweeps[sweep_id]
-            return bool(job and job.sweep == sweep.name), sweep.is_active, sweep_id
+    def do_sweep(self) -> object:
+        from gputui.ui.screens.sweep import SweepView
 
-        if not model.sweeps:
-            self._view.ui.complain("there is no sweep yet; a matrix or a job file makes one (press a)")
+        ui, app, job_id, sweep = self._view.ui, self._view.app, self._view.job_id(), self._sweep()
+        if sweep is None:
+            other = f"job {job_id} is in no sweep; C charts it" if job_id else "no job is chosen"
+            ui.complain(f"{other}, and w works on a sweep's trial" if ui.model.sweeps else NO_SWEEP)
             return None
-        view = SweepView(max(model.sweeps, key=fitness))
-        return (
-            self._view.app.switch_screen(view)
-            if len(self._view.app.screen_stack) > 1
-            else self._view.app.push_screen(view)
-        )
+        view = SweepView(sweep, job_id)
+        return app.switch_screen(view) if len(app.screen_stack) > 1 else app.push_screen(view)
+
+    def do_present(self) -> object:
+        from gputui.ui.screens.presenter import Presenter
+
+        if not self._view.ui.model.sweeps:
+            self._view.ui.complain(NO_SWEEP)
+            return None
+        return self._view.app.push_screen(Presenter(self._sweep()))

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from textual.app import SuspendNotSupported
 
-from gputui.display.answers import all_that_was_said
+from gputui.client.queue import QueueClient
+from gputui.display.answers import all_that_was_said, jobs_in_words
 from gputui.display.jobs import count_states, label
 from gputui.model import actions, states
 from gputui.model.actions import Action
@@ -50,7 +51,32 @@ class Steering:
             keys.FREEZE: self._freeze,
             keys.ATTACH: self._attach,
         }
-        return {key: partial(self._with_jobs, handler) for key, handler in handlers.items()}
+        return {keys.UNDO: self._undo} | {
+            key: partial(self._with_jobs, handler) for key, handler in handlers.items()
+        }
+
+    def _undo(self) -> None:
+        ui = self.view.ui
+
+        def undo(client: QueueClient) -> tuple[str, str]:
+            if not ui.model.undoings:
+                return (
+                    "nothing to undo: u undoes a change of priority, a hold, or a cancel of waiting jobs",
+                    "red",
+                )
+            done, steps = ui.model.undoings.pop()
+            answers = [
+                client.steer(actions.ACTIONS[name], jobs, **arguments) for name, jobs, arguments in steps
+            ]
+            wanted, undone = (
+                sum(len(jobs["ids"]) for _, jobs, _ in steps),
+                sum(len(answer["done"]) for answer in answers),
+            )
+            if undone < wanted:
+                return f"too late for {plural(wanted - undone, 'job')}, of: {done}", "red"
+            return f"undone: {done}", "green"
+
+        ui.command(undo, lambda words: ui.tell(*words))
 
     def _with_jobs(self, handler: Callable[[list[int], Counts], object]) -> object:
         ui = self.view.ui
@@ -75,6 +101,8 @@ class Steering:
             started = [job for job, state in answer["refused"] if state == states.RUNNING]
             if started and arguments.get("only_waiting"):
                 said[-1] = f"job {started[0]} has just started, and was left running"
+            if action is actions.CANCEL and arguments.get("only_waiting") and "undo" in answer["remarks"]:
+                said.append("u undoes it")
             ui.tell("; ".join(said) or "it is gone", "green" if answer["done"] else "red")
 
         ui.model.steered = set() if action in (actions.PRIORITY, actions.FRONT) else set(ids)
@@ -82,7 +110,16 @@ class Steering:
             self.view.clear_marks()
         if len(ids) > FEW_JOBS:
             ui.tell(f"working on {plural(len(ids), 'job')}…", "accent", lasting=True)
-        ui.command(lambda client: client.steer(action, {"ids": ids}, **arguments), report)
+        arguments["undoable"] = True
+
+        def steer(client: QueueClient) -> Steered:
+            answer = client.steer(action, {"ids": ids}, **arguments)
+            if steps := answer["remarks"].get("undo"):  # here, since a `u` may be next in the lane
+                waiting = steps[0][1]["ids"] if action is actions.CANCEL else answer["done"]
+                ui.model.undoings.append((f"{action.done} {jobs_in_words(waiting)}", steps))
+            return answer
+
+        ui.command(steer, report)
 
     def _among(self, ids: list[int], counts: Counts, wanted: Iterable[State]) -> list[int]:
         """For a question: a job that changes state while it is open was not asked about."""

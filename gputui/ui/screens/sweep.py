@@ -9,6 +9,7 @@ from gputui.ui import keys
 from gputui.ui.keys import Key, Offers
 from gputui.ui.screens.view import JobView
 from gputui.ui.widgets.best_so_far import BestSoFar
+from gputui.ui.widgets.effects import Effects
 from gputui.ui.widgets.footer import Footer
 from gputui.ui.widgets.header import Header
 from gputui.ui.widgets.leaderboard import Leaderboard
@@ -17,15 +18,16 @@ from gputui.ui.widgets.sweep_summary import SweepSummary
 
 SIDE_BY_SIDE = 130  # columns
 BOTH_CHARTS = 34  # rows
+MOST_CHARTED = 50
 
 
 class SweepView(JobView):
-    def __init__(self, sweep_id: int) -> None:
+    def __init__(self, sweep_id: int, trial: int | None) -> None:
         super().__init__()
-        self.pane = self.board = Leaderboard(sweep_id)
-        self._curves, self._best = Curves(self.board), BestSoFar(self.board)
-        self._both = Widget(self.board, Widget(self._curves, self._best, id="charts"), id="board")
-        self._is_flipped = False
+        self.pane = self.board = Leaderboard(sweep_id, trial)
+        self._panels = Curves(self.board), Effects(self.board), BestSoFar(self.board)
+        self._both = Widget(self.board, Widget(*self._panels, id="charts"), id="board")
+        self._chosen = 0
 
     def compose(self) -> ComposeResult:
         self.sync()
@@ -36,8 +38,10 @@ class SweepView(JobView):
         is_wide = self.app.size.width >= SIDE_BY_SIDE
         self._both.set_class(is_wide, "wide")
         has_room = is_wide and self.app.size.height >= BOTH_CHARTS and self.board.standing.gains.records
-        self._curves.display = not self._is_flipped
-        self._best.display = self._is_flipped or bool(has_room)
+        for index, panel in enumerate(self._panels):
+            is_shown = index == self._chosen or bool(has_room and not self._chosen and index == 1)
+            if panel.display != is_shown:  # setting it costs a layout
+                panel.display = is_shown
 
     def catch_up(self, key: Key) -> None:
         self.board.catch_up()
@@ -48,6 +52,15 @@ class SweepView(JobView):
     def targets(self) -> list[int]:
         return self.board.targets()
 
+    def marked(self) -> list[int]:
+        return self.targets() if self.board.marks else []
+
+    def charted(self) -> list[int]:
+        """With no marks, the best trials and the cursor's."""
+        ranking = self.board.standing.ranking
+        best = [job for job in ranking.ids[:MOST_CHARTED] if job in ranking.scores]
+        return self.marked() or list(dict.fromkeys([*best, *self.targets()]))
+
     def clear_marks(self) -> None:
         self.board.marks = set()
 
@@ -55,12 +68,12 @@ class SweepView(JobView):
         return super().offers() | {
             keys.SWEEP: self.do_sweep,
             keys.BACK: self.do_back,
-            keys.CHART: self.do_chart,
+            keys.PANEL: self.do_panel,
             keys.EXTEND: self.do_extend,
         }
 
-    def do_chart(self) -> None:
-        self._is_flipped = not self._is_flipped
+    def do_panel(self) -> None:
+        self._chosen = (self._chosen + 1) % len(self._panels)
 
     def do_extend(self) -> object:
         from gputui.ui.screens.extending import ExtendForm

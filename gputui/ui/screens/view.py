@@ -114,5 +114,12 @@ class JobView(View):
     def targets(self) -> list[int]:
         return [job_id for job_id in [self.job_id()] if job_id]
 
+    def marked(self) -> list[int]:
+        return []
+
+    def charted(self) -> list[int]:
+        """The jobs that the charts open on."""
+        return self.targets()
+
     def clear_marks(self) -> None:
         """After an action has used them."""

@@ -4,12 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from gputui.display.gpus import throttling, waste
 from gputui.logs.text import printable
-from gputui.model.overview import GpuView, NodeView
+from gputui.model.overview import GpuView, NodeView, Readings
 from gputui.model.units import format_size
-from gputui.ui.lines import Line, apart, cut, fit, framed, graph, joined, left, right, stacked_bar, wrapped
+from gputui.ui.lines import (
+    Line,
+    apart,
+    bar,
+    cut,
+    fit,
+    framed,
+    graph,
+    joined,
+    left,
+    right,
+    stacked_bar,
+    wrapped,
+)
 
-MEMORY_KINDS = (("ours", "■", "blue"), ("reserved", "□", "steel"), ("others", "▒", "yellow"))
+MEMORY_KINDS = (("our jobs", "■", "blue"), ("booked", "□", "steel"), ("others", "▒", "yellow"))
 HOT = 83
 
 
@@ -55,8 +69,8 @@ def figures(gpu: GpuView) -> Line:
 
 def condition(gpu: GpuView) -> Line:
     off = gpu["off"] and ("disabled" if "disabled" in gpu["off"] else "not used")
-    throttle = gpu["throttle"] and f"throttled: {gpu['throttle']}"
-    return joined([[(off, "yellow bold")] if off else [], [(throttle, "red")] if throttle else []])
+    parts = ((off, "yellow bold"), (throttling(gpu), "red"), *((text, "yellow") for text in waste(gpu)))
+    return joined([(text, role)] for text, role in parts if text)
 
 
 def tenants(gpu: GpuView, names: dict[int, str]) -> list[tuple[Line, str]]:
@@ -75,14 +89,25 @@ def tenants(gpu: GpuView, names: dict[int, str]) -> list[tuple[Line, str]]:
 
 
 def _in_brief(gpu: GpuView) -> Line:
+    """Who is on it."""
     foreign = [
         process for process in gpu["processes"] if process["job"] not in gpu["jobs"] and process["compute"]
     ]
-    users = dict.fromkeys(printable(process["user"] or "other") for process in foreign)
-    memory = sum(process["memory"] or 0 for process in foreign)
-    others = ",".join(users) + (f" {format_size(memory)}" if memory else "")
-    jobs = ",".join(map(str, gpu["jobs"]))
-    return joined([[(jobs, "blue bold")] if jobs else [], [(others, "yellow")] if others else []], (" ", ""))
+    users = ", ".join(dict.fromkeys(printable(process["user"] or "others") for process in foreign))
+    jobs = gpu["jobs"] and f"job{'s' * (len(gpu['jobs']) > 1)} {','.join(map(str, gpu['jobs']))}"
+    if jobs:
+        return joined([[(jobs, "blue bold")], [(users, "yellow")] if users else []], (" and ", "dim"))
+    if gpu["taken_by"] or users:
+        return [(f"{'taken' if gpu['taken_by'] else 'used'} by {users or 'others'}", "yellow")]
+    return [] if gpu["off"] else [("idle", "dim")]
+
+
+def _state(gpu: GpuView) -> Line:
+    idle = any(process["idle_seconds"] for process in gpu["processes"])
+    words = ("disabled" if "disabled" in gpu["off"] else "not used") if gpu["off"] else None
+    words = words or ("memory idle" if idle else "barely used" if gpu["underused"] else None)
+    words = words or (gpu["throttle"] and "throttled")
+    return [(words, "yellow bold")] if words else []
 
 
 def card(
@@ -101,7 +126,7 @@ def card(
         return framed([[(row, "red bold")] for row in words], width, height, (title, []), focused=chosen)
     heat_and_power = joined([_heat(gpu), _power(gpu, width >= 46)], (" ", ""))
     lines = [
-        [("     " if row else "util ", "dim"), *line, (right("" if row else _load(gpu), 5), "")]
+        [("     " if row else "busy ", "dim"), *line, (right("" if row else _load(gpu), 5), "")]
         for row, line in enumerate(graph(history, inside - 10, graph_rows, "green"))
     ]
     label = "ram  " if gpu["unified"] else "mem  "
@@ -110,32 +135,34 @@ def card(
     lines += [apart(who, [(f" {memory}", "dim")], inside) for who, memory in rows[:room]]
     more = [(f"+{len(rows) - room} more", "dim")] if len(rows) > room else []
     if room == 1 and len(rows) > 1 and gpu["jobs"]:
-        lines[-1], more = [("jobs ", "dim"), *_in_brief(gpu)], []
+        lines[-1], more = _in_brief(gpu), []
     elif not rows:
-        lines.append([("idle", "faint")])
+        lines.append(_in_brief(gpu))
+    elif gpu["taken_by"] and not any(process["compute"] for process in gpu["processes"]):
+        lines[-min(room, len(rows))] = _in_brief(gpu)
     return framed(lines, width, height, (title, heat_and_power), (condition(gpu), more), chosen)
 
 
 def one_line(gpu: GpuView, history: Sequence[int], width: int, id_width: int) -> Line:
-    """It gives up the name, then the history and the power, then the figures."""
+    """It gives up the name, then the power and the history, then the figures."""
     line = [(right(gpu["id"], id_width) + " ", "accent bold")]
     if gpu["error"]:
         return fit([*line, (cut(printable(gpu["error"]), width), "red bold")], width)
+    if width >= 100:
+        line.append((left(short_name(gpu), 16) + " ", ""))
     if width >= 70:
-        name = short_name(gpu)
-        line.append((left(name if len(name) <= 13 else name[:14].rsplit(" ", 1)[0], 13) + " ", ""))
-    if width >= 34:
-        line += graph(history, 8 if width >= 56 else 3, 1, "green")[0]
-    line.append((right(_load(gpu), 4) + " ", ""))
-    line += memory_bar(gpu, 10 if width >= 56 else 6)
-    if width >= 56:
-        line.append((right(_memory(gpu), 10), ""))
-    if width >= 34:
-        line += apart([], _heat(gpu), 5)
+        line += graph(history, 8 if width >= 90 else 4, 1, "green")[0]
+    line += [(right(_load(gpu), 4), ""), (" busy  " if width >= 56 else " ", "dim")]
+    line += memory_bar(gpu, 10 if width >= 90 else 6)
     if width >= 48:
+        line.append((right(_memory(gpu), 10), ""))
+    if width >= 64:
+        line += apart([], _heat(gpu), 5)
+    if width >= 74:
         line += apart([], _power(gpu, False), 5)
-    state = [("off" if gpu["off"] else "slow", "yellow bold")] if gpu["off"] or gpu["throttle"] else []
-    return fit([*line, (" ", ""), *joined([state, _in_brief(gpu)], (" ", ""))], width)
+    return fit(
+        [*line, (" " * (1 + (width >= 48)), ""), *joined([_in_brief(gpu), _state(gpu)], (", ", "dim"))], width
+    )
 
 
 def node_line(node: NodeView, width: int, name_width: int) -> Line:
@@ -152,3 +179,21 @@ def node_line(node: NodeView, width: int, name_width: int) -> Line:
         ],
         width,
     )
+
+
+def host_line(readings: Readings, gauge: int) -> Line:
+    cpu, used, total = readings["cpu_percent"], readings["ram_used"], readings["ram_total"]
+    if not total:
+        return []
+    return [
+        *[
+            ("CPU ", "dim"),
+            *bar((cpu or 0) / 100, gauge, "green"),
+            ("     " if cpu is None else f" {cpu:3.0f}%", ""),
+        ],
+        *[
+            ("  RAM ", "dim"),
+            *bar(used / total, gauge, "blue"),
+            (f" {format_size(used)}/{format_size(total)}", ""),
+        ],
+    ]

@@ -13,11 +13,13 @@ from gputui.model.states import State
 from gputui.model.units import format_duration, format_number, format_percent, format_size, plural
 from gputui.sweeps.naming import metric_of
 from gputui.sweeps.progress import Sweep
-from gputui.ui.lines import Line, bar, cells, cut, fit, joined, left, right, width_of
+from gputui.ui.lines import Line, Span, bar, cells, cut, fit, joined, left, right, width_of, wrapped
 from gputui.ui.palette import GLYPHS, PRUNED_GLYPH
 from gputui.ui.widgets.header import counts_line
+from gputui.ui.widgets.naming import Names
 
 GAP = (" ", "")
+MOST_NOTE_LINES = 3
 # By the room for the tail. From 18 to 23, a metric is worth more than the bar.
 _BAR_WIDTHS = ((70, 16), (42, 10), (24, 5), (18, 0), (-1000, 5))
 
@@ -40,15 +42,6 @@ def percent(fraction: float) -> str:
 
 def _where(job: JobRecord) -> str:
     return printable(" ".join(filter(None, (job.slurm_id, words.place(job)))))
-
-
-def _short_label(job: JobRecord, width: int) -> str:
-    """Trials differ in their parameters, so those are the last to go."""
-    label, params = words.label(job), job.params
-    if cells(label) > width and params:
-        label = printable(words.pairs(params)[:400])
-        return label if cells(label) <= width else printable(" ".join(params.values())[:400])
-    return label
 
 
 @dataclass
@@ -118,35 +111,119 @@ class Columns:
             ("METRIC" if self.metric >= 6 else "", None),
         ]
 
-    def job(self, job: JobRecord, now: float) -> Line:
-        state, ran, memory = job.state, words.seconds_run(job, now), job.peak_gpu_memory
-        others = (
+    def job(
+        self, job: JobRecord, names: Names, now: float, starts_at: float | None, above: str
+    ) -> list[Line]:
+        """A reason for waiting, or a warning, that does not fit gets its own lines, unless it is `above`."""
+        note = words.note(job, with_slurm_id=False)
+        needs_a_look = bool(job.warning) or job.is_stopping or job.frozen or job.code_changed
+        role = "red" if job.state in states.FAILURES else "yellow" if needs_a_look else "dim"
+        if job.state in states.WAITING:
+            line, is_whole = self._waiting(
+                job, names, (note, role), starts_at and starts_at - now, note == above
+            )
+        else:
+            tail = self._ended(job, now) if job.ended_at else self._running(job, now)
+            room = self.tail - 1 - width_of(tail) - bool(tail)
+            is_whole = (
+                cells(note) <= room or not needs_a_look or job.state not in (states.RUNNING, states.SUCCEEDED)
+            )
+            if note and is_whole and (room > 8 or cells(note) <= room):
+                tail = joined([tail, [(note, role)]], GAP)
+            line = self._line(
+                str(job.id), state_cell(job), self._name(job, names, self.name), self._figures(job, now), tail
+            )
+        if is_whole or (note == above and job.state in states.WAITING):
+            return [line]
+        indent = self.id + 3
+        rows = wrapped(note, self._width - indent, MOST_NOTE_LINES) if note != above else ["as above"]
+        return [line, *([(" " * indent, ""), (row, role)] for row in rows)]
+
+    @property
+    def _width(self) -> int:
+        return (
+            sum(
+                size + 1
+                for size in (self.id, 11, self.name, self.gpu, self.memory, self.priority, self.time)
+                if size
+            )
+            + self.tail
+        )
+
+    @staticmethod
+    def _name(job: JobRecord, names: Names, width: int) -> Line:
+        return [(names.of(job, width), "dim" if job.state in (states.CANCELLED, states.SKIPPED) else "")]
+
+    @staticmethod
+    def _figures(job: JobRecord, now: float) -> tuple[str, ...]:
+        ran, memory = words.seconds_run(job, now), job.peak_gpu_memory
+        return (
             _where(job),
             format_size(memory) if memory else "",
             str(job.priority or ""),
             "" if ran is None else format_duration(ran),
         )
-        name = [(_short_label(job, self.name), "dim" if state in (states.CANCELLED, states.SKIPPED) else "")]
-        return self._line(str(job.id), state_cell(job), name, others, self._tail(job, now))
 
-    def _tail(self, job: JobRecord, now: float) -> Line:
-        state, note = job.state, words.note(job, with_slurm_id=False)
-        needs_a_look = bool(job.warning) or job.is_stopping or job.frozen or job.code_changed
-        role = "yellow" if needs_a_look else "dim"
-        if state in states.FAILURES:
-            role = "red"
-        has_figures = job.progress is not None or job.metrics
-        note_matters_more = state not in (states.RUNNING, states.SUCCEEDED) or (
-            needs_a_look and self.tail < 60
+    def _waiting(
+        self, job: JobRecord, names: Names, note: Span, wait: float | None, is_above: bool
+    ) -> tuple[Line, bool]:
+        """Its row, and whether the whole reason is in it. The empty columns and the name make room."""
+        start: Line = [(f"starts in ~{words.roughly(wait)}", "cyan")] if wait and wait > 0 else []
+        figures = self._figures(job, 0)
+
+        def row(reason: str) -> Line | None:
+            tail = joined([start, [(reason, note[1])] if reason else []], ("; ", "dim"))
+            if width_of(tail) < self.tail:
+                return self._line(
+                    str(job.id), state_cell(job), self._name(job, names, self.name), figures, tail
+                )
+            lead = [
+                [(f"priority {job.priority}", "")] if job.priority else [],
+                [(figures[0], "blue")] if job.slurm_id else [],
+            ]
+            tail = joined([*lead, tail], ("; ", "dim"))
+            room = self._width - self.id - 14 - width_of(tail)
+            name = self._name(job, names, min(room, self.name))
+            if room < min(self.name, width_of(name)):
+                return None
+            return joined(
+                [
+                    [(right(str(job.id), self.id), "dim")],
+                    state_cell(job),
+                    fit(name, min(room, self.name)),
+                    tail,
+                ],
+                GAP,
+            )
+
+        if whole := row(note[0]):
+            return whole, True
+        brief = row("as above" * is_above) or self._line(
+            str(job.id), state_cell(job), self._name(job, names, self.name), figures, start
         )
-        if not has_figures or (note and note_matters_more):
-            return [(note, role)]
+        return brief, False
+
+    def _running(self, job: JobRecord, now: float) -> Line:
+        if job.progress is None and not job.metrics:
+            return []
         left = job.seconds_left(now)
         eta = "" if left is None else format_duration(max(1, left))
-        line = [*self._progress(job.progress, state), (right(eta, 7), "dim")]
-        if self.metric >= 6:
-            line += [GAP, *fit(self._metric(job), self.metric)]
-        return [*line, (f" {note}", role)] if note and self.tail - width_of(line) > 12 else line
+        return [*self._progress(job.progress, job.state), (right(eta, 7), "dim"), *self._metric_cell(job)]
+
+    def _ended(self, job: JobRecord, now: float) -> Line:
+        moment = words.when(job.ended_at or 0, now)
+        if job.state != states.SUCCEEDED or not job.metrics:
+            return [
+                (moment if self.tail < 40 and job.state != states.SUCCEEDED else f"ended {moment}", "dim")
+            ]
+        size = self._progress_width + 7
+        return [
+            (left(f"ended {moment}" if cells(moment) + 6 <= size else moment, size), "dim"),
+            *self._metric_cell(job),
+        ]
+
+    def _metric_cell(self, job: JobRecord) -> Line:
+        return [GAP, *fit(self._metric(job), self.metric)] if self.metric >= 6 else []
 
     def _progress(self, fraction: float | None, state: State) -> Line:
         if fraction is None:

@@ -7,7 +7,7 @@ from gputui.ui.keys import Key, key_name
 from gputui.ui.lines import Line, apart, cells, fit, width_of, with_role, wrapped
 from gputui.ui.widgets.canvas import Canvas
 
-_PAIRS = {keys.RAISE: "+/-", keys.EARLIER_ATTEMPT: "</>"}
+_PAIRS = {keys.RAISE: "+/-", keys.EARLIER_ATTEMPT: "</>", keys.ZOOM_IN: "+/-", keys.READ_ON: "←→"}
 
 
 def _hint(key: Key) -> Line:
@@ -18,12 +18,16 @@ class Footer(Canvas):
     def __init__(self) -> None:
         super().__init__()
         self._spots: list[tuple[int, Key | None]] = []  # where each hint starts
+        self._keys: tuple[Key, ...] = ()
 
     def _message(self, width: int) -> list[str]:
-        return wrapped(self.ui.message[0], width - 4)[:3] if self.ui.message and not self.view.prompt else []
+        return wrapped(self.ui.message[0], width - 4, 3) if self.ui.message and not self.view.prompt else []
 
     def wanted_height(self, width: int, screen_height: int) -> int:
         return max(1, len(self._message(width)))
+
+    def gather(self, height: int) -> None:
+        self._keys = self.view.pane.key_hints()
 
     def draw(self, width: int, height: int) -> list[Line]:
         self._spots = []
@@ -50,7 +54,7 @@ class Footer(Canvas):
     def _hints(self, width: int) -> Line:
         end = _hint(keys.HELP) + _hint(keys.QUIT)
         start: Line = []
-        for key in self.view.pane.hints:
+        for key in self._keys:
             if width_of(start) + width_of(_hint(key)) + width_of(end) <= width:
                 self._spots.append((width_of(start), key))
                 start += _hint(key)

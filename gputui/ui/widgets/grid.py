@@ -8,10 +8,9 @@ from typing import NamedTuple
 from gputui.display.jobs import label
 from gputui.logs.text import printable
 from gputui.model.overview import GpuView, NodeView
-from gputui.model.units import format_size
 from gputui.ui import keys
 from gputui.ui.keys import Offers
-from gputui.ui.lines import Line, apart, bar, beside, fit, framed, joined, width_of, with_role, wrapped
+from gputui.ui.lines import Line, apart, beside, fit, framed, joined, width_of, with_role, wrapped
 from gputui.ui.widgets import cards
 from gputui.ui.widgets.canvas import Canvas
 
@@ -43,7 +42,16 @@ def arrange(count: int, width: int, room: int, most_tenants: int, as_cards: bool
 
 
 class DeviceGrid(Canvas):
-    hints = (keys.CHOOSE_GPU, keys.TOGGLE_GPU, keys.NEXT_PANE, keys.BACK, keys.ADD, keys.PAUSE, keys.PALETTE)
+    hints = (
+        keys.OPEN_GPU,
+        keys.CHOOSE_GPU,
+        keys.TOGGLE_GPU,
+        keys.NEXT_PANE,
+        keys.BACK,
+        keys.ADD,
+        keys.PAUSE,
+        keys.PALETTE,
+    )
 
     def __init__(self) -> None:
         super().__init__()
@@ -165,29 +173,20 @@ class DeviceGrid(Canvas):
 
     def _host(self, width: int) -> Line:
         overview = self.model.overview
-        if not overview["ram_total"]:
-            return []
-        cpu, gauge = overview["cpu_percent"], 10 if width >= 100 else 4
-        ram = f" {format_size(overview['ram_used'])}/{format_size(overview['ram_total'])}"
-        start = [
-            *[(" CPU ", "dim"), *bar((cpu or 0) / 100, gauge, "green")],
-            ("     " if cpu is None else f" {cpu:3.0f}%", ""),
-            *[
-                ("  RAM ", "dim"),
-                *bar(overview["ram_used"] / overview["ram_total"], gauge, "blue"),
-                (ram, ""),
-            ],
-        ]
+        start = [(" ", ""), *cards.host_line(overview, 10 if width >= 110 else 3)]
         kinds = (*cards.MEMORY_KINDS, ("free", "·", "faint"))
         legend = [span for kind, glyph, role in kinds for span in ((glyph, role), (f" {kind} ", "dim"))]
         fits = overview["gpus"] and width_of(start) + width_of(legend) < width
         return apart(start, legend, width) if fits else fit(start, width)
 
-    def clicked(self, x: int, y: int, twice: bool) -> None:
+    def clicked(self, x: int, y: int, twice: bool) -> object:
         for left, top, right, bottom, index in self._spots:
             if left <= x < right and top <= y < bottom:
                 self.cursor = index
+                if twice:
+                    return self.view.act(keys.OPEN_GPU)
                 self.do_choose_gpu()
+        return None
 
     def _step(self, by: int) -> None:
         if 0 <= self.cursor + by < len(self.items):
@@ -230,9 +229,13 @@ class DeviceGrid(Canvas):
             word = self.items[self.cursor]
             self.chosen = None if self.chosen == word else word
 
+    @property
+    def gpu(self) -> GpuView | None:
+        """The one under the cursor."""
+        return self._gpus[self.cursor] if self.cursor < len(self._gpus) else None
+
     def do_toggle_gpu(self) -> None:
-        gpu = self._gpus[self.cursor] if self.cursor < len(self._gpus) else None
-        if gpu is None:
+        if (gpu := self.gpu) is None:
             self.ui.complain("only this machine's GPUs can be disabled")
         elif gpu["off"] and "disabled" not in gpu["off"]:
             self.ui.complain(f"GPU {gpu['id']} {gpu['off']}")

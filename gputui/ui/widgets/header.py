@@ -1,4 +1,4 @@
-"""The top line: counts, sweeps' progress and the time to drain; below it, whatever is wrong."""
+"""The top line: counts, sweeps' progress and the time left; below it, whatever is wrong."""
 
 from __future__ import annotations
 
@@ -38,8 +38,7 @@ class Header(Canvas):
         texts = list(overview["troubles"])
         if overview["stale"]:
             texts.append("the NVIDIA driver does not answer: readings are stale")
-        rows = [row for text in texts for row in wrapped(printable(f"! {text}"), width - 2)]
-        return rows[:MOST_TROUBLE_LINES]
+        return wrapped(printable("! " + "  ! ".join(texts)), width - 2, MOST_TROUBLE_LINES) if texts else []
 
     def wanted_height(self, width: int, screen_height: int) -> int:
         return 1 + len(self._troubles(width))
@@ -55,7 +54,7 @@ class Header(Canvas):
         for host, words, sweeps, bar_width in _FULLNESS:
             name = [(printable(os.uname().nodename), "dim")] if host and not overview["simulated"] else []
             start = joined([*badges, name, counts_line(self.model.counts, words)])
-            end = [*joined([*self._sweeps(sweeps, bar_width), self._drain(bar_width > 0)]), (" ", "")]
+            end = [*joined([*self._sweeps(sweeps, bar_width), self._time_left(bar_width > 0)]), (" ", "")]
             if width_of(start) + width_of(end) < width - 1:
                 break
         troubles = (fit([(f" {row}", "yellow bold")], width) for row in self._troubles(width))
@@ -71,12 +70,14 @@ class Header(Canvas):
             lines.append([(f"{name} ", "bold"), *bar(sweep.progress, bar_width, "green"), (figures, "")])
         return lines + ([[(f"+{len(active) - most}", "dim")]] if 0 < most < len(active) else [])
 
-    def _drain(self, in_full: bool) -> Line:
+    def _time_left(self, in_full: bool) -> Line:
         seconds, least = self.model.overview["drain"], self.model.overview["drain_at_least"]
         if not seconds and not least:
             return []
-        figure = format_duration(max(1, seconds or least or 0)) + ("" if seconds else "+")
-        return [("drains in " if in_full else "ends ", "dim"), (figure, "")]
+        figure = (format_duration(max(1, seconds or least or 0)), "")
+        if in_full:
+            return [("all done in " if seconds else "busy for at least ", "dim"), figure]
+        return [("" if seconds else "over ", "dim"), figure, (" left", "dim")]
 
 
 _FULLNESS = (

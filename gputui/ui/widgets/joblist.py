@@ -124,11 +124,14 @@ class JobList(Scrolling):
         ids = (self.rows[index] for index in self.shown if index is not None)
         self.records = {job.id: job for job in self.model.jobs(job_id for job_id in ids if job_id > 0)}
 
-    def finish_row(self, index: int | None, line: Line, width: int) -> Line:
+    def finish_row(self, index: int | None, line: Line, width: int, is_first: bool = True) -> Line:
         """With its mark and the cursor. `line` is one cell narrower than `width`."""
         if index is None:
-            return [(f"  … {self.index - self._top - len(self.shown) + 2:,} more", "dim")]
-        line = fit([("●" if self.rows[index] in self.marks else " ", "yellow"), *line], width)
+            last = max(
+                (shown for shown in self.shown if shown is not None and shown != self.index), default=-1
+            )
+            return [(f"  … {self.index - last - 1:,} more", "dim")]
+        line = fit([("●" if is_first and self.rows[index] in self.marks else " ", "yellow"), *line], width)
         return with_role(line, "cursor" if self.has_keys else "resting") if index == self.index else line
 
     def position(self) -> Line:

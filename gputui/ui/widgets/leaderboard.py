@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from gputui.client.reading import Standing
+from gputui.client.reading import NO_STANDING, Standing
 from gputui.display import jobs as words
 from gputui.display.scores import caveat_in_words, left_out_in_words
 from gputui.logs.text import printable
@@ -12,36 +12,35 @@ from gputui.model import states
 from gputui.model.options import Pick
 from gputui.model.records import JobRecord
 from gputui.model.units import format_number, format_step
-from gputui.sweeps.gains import Gains
 from gputui.sweeps.groups import SEED, Group
 from gputui.sweeps.naming import split_metric
 from gputui.sweeps.progress import Sweep
-from gputui.sweeps.ranking import Ranking, Rule
+from gputui.sweeps.ranking import Rule
 from gputui.ui import keys
 from gputui.ui.keys import Offers
 from gputui.ui.lines import Line, cells, framed, joined, left, right, width_of
-from gputui.ui.palette import SERIES
 from gputui.ui.widgets.columns import percent, state_cell
 from gputui.ui.widgets.joblist import JobList
 
 BEST_PLOTTED = 5
-_FIRST_HINTS = (keys.CANCEL, keys.REQUEUE, keys.RAISE, keys.METRIC, keys.MARK, keys.OPEN_LOG, keys.MARK_REST)
+_FIRST_HINTS = (keys.CHARTS, keys.PANEL, keys.PRESENT, keys.METRIC, keys.CANCEL, keys.REQUEUE, keys.MARK)
 _LAST_HINTS = (
+    keys.OPEN_LOG,
+    keys.MARK_REST,
     keys.PICK,
     keys.EXTEND,
-    keys.CHART,
     keys.DETAILS,
     keys.NEXT_SWEEP,
     keys.FRONT,
     keys.HOLD,
     keys.PALETTE,
 )
-NO_STANDING = Standing(Ranking(), [], [], Gains(), [])
 
 
 class Leaderboard(JobList):
-    def __init__(self, sweep_id: int) -> None:
+    def __init__(self, sweep_id: int, trial: int | None) -> None:
         super().__init__()
+        self._opening_on = trial
         self.sweep_id = sweep_id
         self.standing = NO_STANDING
         self.groups: dict[int, Group] = {}  # while rows are settings: each by its first trial
@@ -75,6 +74,9 @@ class Leaderboard(JobList):
         if changes_kind:
             self.rows, self.index, self.marks = [], 0, set()
         self.set_rows(list(self.groups) or standing.ranking.ids)
+        if self._opening_on in self.rows:
+            self.index = self.rows.index(self._opening_on)
+        self._opening_on = None
         seeds = [keys.OVER_SEEDS] if SEED in standing.parameters else []
         self.hints = (keys.BACK, *seeds, *_FIRST_HINTS, *_LAST_HINTS)
 
@@ -84,8 +86,8 @@ class Leaderboard(JobList):
 
     def plotted(self) -> dict[int, str]:
         """Jobs and their roles: the best, and the one under the cursor."""
-        best = dict(zip(self.rows[:BEST_PLOTTED], SERIES, strict=False))
-        return best if self.cursor is None else {self.cursor: best.get(self.cursor, "bold"), **best}
+        cursor = [] if self.cursor is None else [self.cursor]
+        return self.model.colours.of(list(dict.fromkeys([*cursor, *self.rows[:BEST_PLOTTED]])))
 
     def draw(self, width: int, height: int) -> list[Line]:
         ranking, inside = self.standing.ranking, width - 4

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
 import time
+from functools import partial
 
 from textual.app import SuspendNotSupported
 
 from gputui.display import jobs as words
-from gputui.logs.search import find
-from gputui.logs.terminal import Span
 from gputui.logs.text import printable
 from gputui.logs.window import LogView
 from gputui.model import states
@@ -19,9 +17,10 @@ from gputui.model.units import plural
 from gputui.ui import keys, terminal
 from gputui.ui.editor import Editor, Prompt
 from gputui.ui.keys import Key, Offers
-from gputui.ui.lines import Line, cells, framed, joined, merged, wrapped
+from gputui.ui.lines import Line, cells, framed, joined, wrapped
 from gputui.ui.widgets.canvas import Scrolling
 from gputui.ui.widgets.columns import job_title
+from gputui.ui.widgets.log_search import Search, what_is_wrong
 
 
 def _is_running(job: JobRecord | None) -> bool:
@@ -55,8 +54,7 @@ class LogPane(Scrolling):
         self._shown: AttemptRecord | None = None
         self._path = ""
         self._log: LogView | None = None
-        self._sought = ""
-        self._match: int | None = None
+        self._search: Search | None = None
 
     def show(self, job_id: int | None) -> None:
         if job_id != self.job_id:
@@ -78,7 +76,8 @@ class LogPane(Scrolling):
         self._shown = chosen[-1] if chosen else None
         path = self._shown.log_of(self._stderr) if self._shown else ""
         if path != self._path:
-            self._path, self._log, self._match = path, LogView(path, cells) if path else None, None
+            self._path, self._log = path, LogView(path, cells) if path else None
+            self._search = self._search and Search(self._search.text)
 
     def draw(self, width: int, height: int) -> list[Line]:
         job, attempt = self._job, self._shown
@@ -103,23 +102,13 @@ class LogPane(Scrolling):
             command = wrapped(printable(f"$ {words.command_line(job.command)[:2000]}"), width)
             return [*([(row, "")] for row in command), *([(row, "dim")] for row in wrapped(why, width))]
         self._log.wrap = self._wrap
-        lines = [self._styled(spans) for spans in self._log.lines(width, height)]
+        lines = [
+            [(text, style and f"={style}") for text, style in row] for row in self._log.lines(width, height)
+        ]
         # A job that has only just been launched may not have its log yet.
         if self._log.missing and (attempt.ended_at or time.time() - (attempt.started_at or 0) > 3):
             return [[("This log has been deleted.", "yellow")]]
-        return lines or [[("No output.", "dim")]]
-
-    def _styled(self, spans: list[Span]) -> Line:
-        line = [(text, f"={style}" if style else "") for text, style in spans]
-        if not self._sought:
-            return line
-        flags = re.IGNORECASE if self._sought == self._sought.lower() else 0
-        matches = re.finditer(re.escape(self._sought), "".join(text for text, _ in line), flags)
-        lit = {index for match in matches for index in range(*match.span())}
-        if not lit:
-            return line
-        chars = enumerate((char, role) for text, role in line for char in text)
-        return merged((char, "yellow reverse" if index in lit else role) for index, (char, role) in chars)
+        return (self._search.lit(lines) if self._search else lines) or [[("No output.", "dim")]]
 
     @staticmethod
     def _ending(attempt: AttemptRecord) -> Line:
@@ -133,7 +122,7 @@ class LogPane(Scrolling):
     def _position(self) -> Line:
         if self._log is None:
             return []
-        sought = [(printable(f"/{self._sought}"), "yellow")] if self._sought else []
+        sought = [(self._search.in_words(), "yellow")] if self._search else []
         wrap = [("wrap", "dim")] if self._wrap else []
         if self._log.following:
             return joined([sought, wrap, [("following", "dim")] if _is_running(self._job) else []])
@@ -143,7 +132,11 @@ class LogPane(Scrolling):
     def move(self, lines: int) -> None:
         if self._log:
             self._log.scroll(lines)
-            self._match = None
+            self._leave_match()
+
+    def _leave_match(self) -> None:
+        if self._search:
+            self._search.match = None
 
     def offers(self) -> Offers:
         return super().offers() | {
@@ -167,12 +160,12 @@ class LogPane(Scrolling):
     def do_first(self) -> None:
         if self._log:
             self._log.to_start()
-            self._match = None
+            self._leave_match()
 
     def do_last(self) -> None:
         if self._log:
             self._log.to_end()
-            self._match = None
+            self._leave_match()
 
     def do_left(self) -> None:
         if self._log:
@@ -215,11 +208,17 @@ class LogPane(Scrolling):
 
     def do_search(self) -> None:
         def accept(text: str) -> None:
-            self._sought, self._match = text, None
+            self._search = Search(text) if text else None
             if text:
                 self._seek(backwards=bool(self._log and self._log.following))
 
-        self.view.prompt = Prompt("search", Editor(), "text; capitals make case count", accepted=accept)
+        self.view.prompt = Prompt(
+            "search",
+            Editor(),
+            "text or a regular expression; capitals make case count",
+            what_is_wrong,
+            accept,
+        )
 
     def do_next_match(self) -> None:
         self._seek(backwards=False)
@@ -228,28 +227,37 @@ class LogPane(Scrolling):
         self._seek(backwards=True)
 
     def _seek(self, backwards: bool) -> None:
-        log, path, sought = self._log, self._path, self._sought
-        if log is None or not sought:
+        log, path, search = self._log, self._path, self._search
+        if log is None or search is None:
             self.ui.complain("press / to search" if log else "this job has no log yet")
             return
         first, last, _ = log.position()
-        start = (last if backwards else first) if self._match is None else self._match + (not backwards)
+        start = (last if backwards else first) if search.match is None else search.match + (not backwards)
 
         def found(offset: int | None) -> None:
             if offset is None:
-                self.ui.complain(f"not found: {sought}")
-            elif log is not self._log:
+                search.counted = 0, 0
+                self.ui.complain(f"not found: {search.text}")
+            elif search is not self._search:
                 self.ui.clear_message()
             else:
-                self._match = offset
+                search.match, search.counted = offset, None
                 log.show(offset)
                 self.ui.message = None
                 if (offset >= start) == backwards:
                     self.ui.tell(f"went on from the {'end' if backwards else 'start'} of the log", "accent")
+                self.model.counting.run(
+                    lambda: search.count(path, offset), partial(counted, offset), key=self
+                )
                 self.ui.redraw()
 
-        self.ui.tell(f"searching for {sought}…", "accent", lasting=True)
-        self.model.chores.run(lambda: find(path, sought, start, backwards), found, key=self)
+        def counted(offset: int, figures: tuple[int, int]) -> None:
+            if search.match in (offset, None):
+                search.counted = figures
+                self.ui.redraw()
+
+        self.ui.tell(f"searching for {search.text}…", "accent", lasting=True)
+        self.model.chores.run(lambda: search.find(path, start, backwards), found, key=self)
 
     def do_copy(self) -> None:
         rows = self._log.lines(self.size.width - 4, self.size.height - 2) if self._log else []

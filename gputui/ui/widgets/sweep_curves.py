@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from gputui.logs.text import printable
 from gputui.sweeps.charts import Trace, Traces, members_to_plot
+from gputui.ui.charting.plot import Drawn, plot
 from gputui.ui.lines import Line, framed, joined
-from gputui.ui.palette import SERIES
 from gputui.ui.widgets.canvas import Canvas
 from gputui.ui.widgets.leaderboard import Leaderboard
-from gputui.ui.widgets.plot import Drawn, plot
 
 MOST_AVERAGED = 30
 
@@ -38,7 +37,7 @@ class Curves(Canvas):
         drawn = [Drawn(curves[row], role) for row, role in roles.items()]
         if self._plotted[0] != (drawn, width, height):
             self._plotted = (drawn, width, height), plot(drawn, width - 4, height - 2)
-        ranked = sorted(roles, key=lambda row: [*SERIES, "bold"].index(roles[row]))
+        ranked = sorted(roles, key=board.rows.index)
         names = {row: f"#{board.rows.index(row) + 1}" if board.groups else str(row) for row in ranked}
         legend = joined([("■ ", roles[row]), (names[row], "dim")] for row in ranked)
         what = "mean and deviation over seeds" if board.groups else "the best trials, and the cursor's"

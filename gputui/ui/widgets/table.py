@@ -5,16 +5,18 @@ from __future__ import annotations
 import time
 from typing import get_args
 
-from gputui.display.jobs import label
+from gputui.display.jobs import label, note
 from gputui.logs.text import printable
+from gputui.model import states
 from gputui.model.errors import InputError
-from gputui.model.records import Query, Sort
+from gputui.model.records import JobRecord, Query, Sort
 from gputui.ui import keys
-from gputui.ui.keys import Offers
+from gputui.ui.keys import Key, Offers
 from gputui.ui.lines import Line, cells, centred, framed, joined, wrapped
 from gputui.ui.model import FEW_JOBS
 from gputui.ui.widgets.columns import Columns
 from gputui.ui.widgets.joblist import JobList
+from gputui.ui.widgets.naming import Names
 
 _WELCOME = (
     ("a", "add a job, a matrix or a job file"),
@@ -24,28 +26,20 @@ _WELCOME = (
 )
 
 
-class JobTable(JobList):
-    hints = (
-        keys.ADD,
-        keys.CANCEL,
-        keys.REQUEUE,
-        keys.OPEN_LOG,
-        keys.DETAILS,
-        keys.SWEEP,
-        keys.FILTER,
-        keys.RAISE,
-        keys.FRONT,
-        keys.HOLD,
-        keys.PAUSE,
-        keys.PIN,
-        keys.MARK,
-        keys.SORT,
-        keys.FOLD,
-        keys.EDIT,
-        keys.KILL,
-        keys.PALETTE,
-    )
+_ANY_ROW = (keys.FILTER, keys.MARK, keys.PIN, keys.PAUSE, keys.SORT, keys.PALETTE)
 
+
+def _keys_for(job: JobRecord) -> tuple[Key, ...]:
+    sweep = (keys.SWEEP,) if job.sweep else ()
+    results = (*sweep, *[keys.CHARTS] * bool(job.metrics), keys.DETAILS, *[keys.PRESENT] * bool(job.sweep))
+    if job.state in states.WAITING:
+        return keys.CANCEL, keys.RAISE, keys.HOLD, keys.EDIT, *sweep, keys.FRONT, keys.RUN_NOW, keys.DETAILS
+    if job.ended_at:
+        return keys.OPEN_LOG, keys.REQUEUE, *results, keys.CLONE, keys.REMOVE
+    return *[keys.ATTACH] * job.is_interactive, keys.OPEN_LOG, keys.CANCEL, *results, keys.CLONE, keys.FREEZE
+
+
+class JobTable(JobList):
     def __init__(self) -> None:
         super().__init__()
         self.asked = Query()
@@ -54,6 +48,31 @@ class JobTable(JobList):
         self._fallback: int | None = None
         self._name_width = 20  # it only grows, so that columns do not jump as rows pass by
         self._headings: list[tuple[str, Sort | None]] = []
+        self._names = Names()
+
+    def key_hints(self) -> tuple[Key, ...]:
+        if not self.rows:
+            return (keys.BACK, keys.ADD) if self.model.total else (keys.ADD, keys.NEXT_PANE, keys.PALETTE)
+        undo = [keys.UNDO] * bool(self.model.undoings)
+        if self.marks:
+            return (
+                keys.CANCEL,
+                keys.REQUEUE,
+                keys.CHARTS,
+                keys.OPEN_LOG,
+                keys.RAISE,
+                keys.HOLD,
+                *undo,
+                keys.BACK,
+                keys.EDIT,
+            )
+        job = self.model.job(self.cursor) if (self.cursor or 0) > 0 else None
+        own = _keys_for(job) if job else (keys.FOLD, keys.SWEEP, keys.CHARTS, keys.PRESENT, keys.CANCEL)
+        return *[keys.BACK] * bool(self._query.text), keys.ADD, *undo, *own, *_ANY_ROW
+
+    def gather(self, height: int) -> None:
+        super().gather(height)
+        self._names.learn(self.records.values())
 
     @property
     def _query(self) -> Query:
@@ -68,7 +87,7 @@ class JobTable(JobList):
         model, query = self.model, self._query
         if self._answered is None and model.total > FEW_JOBS:
             self._take(query, model.client.read.rows(query, most=200))  # enough for the first frame
-        volatile = query.sort in ("time", "progress", "memory")
+        volatile = query.sort in ("time", "progress", "memory") or any(sign in query.text for sign in "<>")
         version = model.order_version, volatile and model.data_version
         self.fetch(query, version, lambda stored: stored.rows(query), lambda rows: self._take(query, rows))
 
@@ -116,28 +135,44 @@ class JobTable(JobList):
         title = joined(
             [[("Jobs", "bold")], *([(printable(text), "yellow")] for text in (query.text, order) if text)]
         )
-        lines = self._table(inside) if self.rows else self._nothing(inside, height - 2)
+        lines = self._table(inside, height - 3) if self.rows else self._nothing(inside, height - 2)
         return framed(lines, width, height, (title, self.position()), focused=self.has_keys)
 
-    def _table(self, width: int) -> list[Line]:
-        jobs, now = self.records, time.time()
+    def _table(self, width: int, room: int) -> list[Line]:
+        jobs = self.records
         self._name_width = max([self._name_width, *(cells(label(job)) for job in jobs.values())])
         columns = Columns.fitting(
             width - 1, list(jobs.values()), self._name_width, max([self.model.total, *jobs])
         )
         self._headings = [(" ", None), *columns.headings()]
         sorted_by = self.asked.sort != "queue" and self.asked.sort
-        lines = [
-            [(text, "accent bold" if sort == sorted_by else "dim bold") for text, sort in self._headings]
+        headings = [
+            (text, "accent bold" if sort == sorted_by else "dim bold") for text, sort in self._headings
         ]
-        for index in self.shown:
-            row = 0 if index is None else self.rows[index]
-            if row in jobs:
-                line = columns.job(jobs[row], now)
-            else:
-                line = columns.sweep(self.model.sweeps[-row]) if -row in self.model.sweeps else []
-            lines.append(self.finish_row(index, line, width))
+        indices = self.shown
+        rows = self._rows(indices, columns)
+        # Some rows take several lines. Others give way, so that the cursor's is whole.
+        while len(indices) > 2 and any(index == self.index for index, _ in rows[room:]):
+            indices = [*indices[:-3], *indices[-2:]] if None in indices else indices[1:]
+            rows = self._rows(indices, columns)
+        self.shown = [index for index, _ in rows[:room]]
+        lines, before = [headings], None
+        for index, line in rows[:room]:
+            lines.append(self.finish_row(index, line, width, is_first=index != before))
+            before = index
         return lines
+
+    def _rows(self, indices: list[int | None], columns: Columns) -> list[tuple[int | None, Line]]:
+        rows, above, now = list[tuple[int | None, Line]](), "", time.time()
+        for index in indices:
+            row = 0 if index is None else self.rows[index]
+            if job := self.records.get(row):
+                lines = columns.job(job, self._names, now, self.model.starts.get(row), above)
+            else:
+                lines = [columns.sweep(self.model.sweeps[-row]) if -row in self.model.sweeps else []]
+            above = note(job, with_slurm_id=False) if job else ""
+            rows += [(index, line) for line in lines]
+        return rows
 
     def _nothing(self, width: int, height: int) -> list[Line]:
         if self.model.total:

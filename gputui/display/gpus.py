@@ -1,0 +1,59 @@
+"""A GPU and its processes in words, for the screen and for `gputui gpus`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from gputui.logs.text import printable
+from gputui.model.overview import GpuView, ProcessView
+from gputui.model.units import format_duration, format_size
+
+PROCESS_HEADINGS = ("PID", "USER", "AGE", "MEMORY", "SM", "JOB", "COMMAND")
+
+
+def by_memory(gpu: GpuView) -> list[ProcessView]:
+    return sorted(gpu["processes"], key=lambda process: -(process["memory"] or 0))
+
+
+def process_row(process: ProcessView, labels: Mapping[int, str], now: float) -> tuple[str, ...]:
+    job, started, share = process["job"], process["started_at"], process["sm_percent"]
+    return (
+        str(process["pid"]),
+        printable(process["user"] or "?"),
+        format_duration(max(1, now - started)) if started else "",
+        format_size(process["memory"]) if process["memory"] else "",
+        "" if share is None else f"{share}%",
+        f"{job} {labels.get(job, '')}".strip() if job else "",
+        printable(process["command"] or process["name"] or "(not visible from here)"),
+    )
+
+
+def throttling(gpu: GpuView) -> str | None:
+    return gpu["throttle"] and f"throttled: {gpu['throttle']}"
+
+
+def waste(gpu: GpuView) -> list[str]:
+    idle = [process for process in by_memory(gpu) if process["idle_seconds"]]
+    texts = [
+        f"{_owner(process)} holds {format_size(process['memory'] or 0)}, "
+        f"idle for {format_duration((process['idle_seconds'] or 0) // 60 * 60)}"
+        for process in idle
+    ]
+    told = {process["job"] for process in idle}
+    barely = ((job, share) for job, share in gpu["underused"].items() if job not in told)
+    return texts + [f"job {job} uses only {share}% of it" for job, share in barely]
+
+
+def _owner(process: ProcessView) -> str:
+    if process["job"]:
+        return f"job {process['job']}"
+    return printable(
+        f"{process['user']} (pid {process['pid']})" if process["user"] else f"pid {process['pid']}"
+    )
+
+
+def remarks(gpu: GpuView) -> list[str]:
+    """All that deserves a look."""
+    taken = gpu["taken_by"] and f"taken by {gpu['taken_by']}"
+    texts = (gpu["error"], gpu["off"], taken, throttling(gpu))
+    return [printable(text.removeprefix("is ")) for text in texts if text] + waste(gpu)

@@ -1,0 +1,106 @@
+"""What a user who is not looking should hear of, and be told on return."""
+
+from __future__ import annotations
+
+from gputui.display.jobs import count_states, label, when
+from gputui.model import states
+from gputui.model.units import format_percent, plural
+from gputui.ui.model import Model
+
+AWAY_AFTER = 120.0  # seconds with no key, where the terminal does not tell of its focus
+LEAST_GAP = 5.0  # between two alarms; what happens meanwhile goes into the next
+
+
+def title_of(model: Model) -> str:
+    counts, active = model.counts, [sweep for sweep in model.sweeps.values() if sweep.is_active]
+    active.sort(key=lambda sweep: states.RUNNING not in sweep.counts)
+    running, failed = counts.get(states.RUNNING, 0), _failures(model)
+    parts = [f"{format_percent(sweep.progress)} {sweep.name[:30]}" for sweep in active[:2]]
+    if running == 1 and not active:
+        lone = model.jobs(job for gpu in model.overview["gpus"] for job in gpu["jobs"])[:1]
+        parts += [
+            f"{format_percent(job.progress)} {label(job)[:30]}" for job in lone if job.progress is not None
+        ]
+    waiting = sum(counts.get(state, 0) for state in states.WAITING)
+    parts += [
+        f"{count:,} {word}"
+        for count, word in ((running, "running"), (waiting, "waiting"), (failed, "failed"))
+        if count
+    ]
+    return f"{', '.join(parts) or 'idle'} - gputui" + " (simulated)" * model.overview["simulated"]
+
+
+def _failures(model: Model) -> int:
+    return sum(model.counts.get(state, 0) for state in states.FAILURES)
+
+
+class Attention:
+    def __init__(self, model: Model, left_at: float | None, now: float) -> None:
+        """`left_at` is when the last screen was closed."""
+        self._model = model
+        self.seen_at, self._is_away = left_at or now, left_at is not None
+        self._is_opening = True
+        self._told: object = None
+        self._failures, self._new_failures, self._alarmed_at = _failures(model), 0, 0.0
+        self._active = self._active_sweeps()
+        self._unannounced: list[str] = []
+        self._ended_sweeps: list[str] = []  # since the user last looked
+
+    def _active_sweeps(self) -> set[int]:
+        return {sweep.id for sweep in self._model.sweeps.values() if sweep.is_active}
+
+    def present(self, now: float) -> None:
+        self.seen_at, self._is_away, self._told, self._ended_sweeps = now, False, None, []
+
+    def absent(self, now: float) -> None:
+        self.present(now)
+        self._is_away = True
+
+    def last_seen(self, now: float) -> float:
+        return self.seen_at if self._is_away or now - self.seen_at > AWAY_AFTER else now
+
+    def opened(self, now: float) -> None:
+        """Once what ended since the last screen has been told."""
+        if self._is_opening:
+            self._is_opening = False
+            self.present(now)
+
+    def alarm(self, now: float) -> str | None:
+        """For a failure, or the end of a sweep."""
+        model, before = self._model, self._active
+        self._new_failures += max(0, _failures(model) - self._failures)
+        self._failures, self._active = _failures(model), self._active_sweeps()
+        for sweep in filter(None, map(model.sweeps.get, before - self._active)):
+            self._unannounced.append(f"sweep {sweep.name} has ended: {count_states(sweep.counts)}")
+            self._ended_sweeps.append(sweep.name)
+        if not (self._new_failures or self._unannounced) or abs(now - self._alarmed_at) < LEAST_GAP:
+            return None
+        texts, self._unannounced, self._alarmed_at = self._unannounced, [], now
+        if self._new_failures:
+            texts.append(
+                f"{plural(self._new_failures, 'job')} failed, lastly " * (self._new_failures > 1)
+                + self._last_failure()
+            )
+        self._new_failures = 0
+        return "; ".join(texts)
+
+    def _last_failure(self) -> str:
+        job = self._model.job(self._model.client.read.last_failure())
+        return (
+            f"job {job.id} ({label(job)[:40]}) {job.state}: {(job.reason or '')[:100]}"
+            if job
+            else "a removed job"
+        )
+
+    def meanwhile(self, now: float) -> tuple[str, bool] | None:
+        """What has ended since the user last looked, when that has changed; and whether any of it failed."""
+        ended_in_all = sum(self._model.counts.get(state, 0) for state in states.ENDED)
+        if self.last_seen(now) == now or self._told == ended_in_all:
+            return None
+        self._told = ended_in_all
+        if not (counts := self._model.client.read.ended_counts(self.seen_at)):
+            return None
+        has_failed = any(state in counts for state in states.FAILURES)
+        sweeps = [f"sweep {name} has ended" for name in self._ended_sweeps[-3:]]
+        parts = [f"since {when(self.seen_at, now)}: {count_states(counts)}", *sweeps]
+        return "; ".join([*parts, self._last_failure()] if has_failed else parts), has_failed

@@ -1,0 +1,115 @@
+"""The curves of some jobs, read and worked on only as far as they have changed."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from gputui.display.jobs import label
+from gputui.display.scores import setting_in_words
+from gputui.metrics.names import is_result
+from gputui.metrics.series import Series
+from gputui.model import states
+from gputui.model.records import JobRecord
+from gputui.sweeps.groups import SEED, alike_but_for
+from gputui.sweeps.naming import metric_of
+from gputui.ui.charting.curves import Curve, from_series, mean_of, smoothed
+from gputui.ui.model import Model
+
+
+class Treatment(NamedTuple):
+    by_time: bool = False
+    smoothing: int = 1  # points to a mean
+
+
+class Entry(NamedTuple):
+    """One line of a legend: a job, or a setting with its seeds."""
+
+    jobs: tuple[int, ...]
+    counted: tuple[int, ...]
+    name: str
+
+
+class _Kept(NamedTuple):
+    stamp: object
+    series: list[Series]
+    curves: dict[Treatment, Curve]
+
+
+class Collection:
+    def __init__(self, ids: list[int]) -> None:
+        self._ids = ids
+        self._read_for: object = None
+        self.jobs: dict[int, JobRecord] = {}
+        self.entries: list[Entry] = []
+        self.metrics: list[str] = []
+        self.has_seeds = False
+        self._kept: dict[str, dict[Entry, _Kept]] = {}
+        self._fresh: set[str] = set()
+
+    def refresh(self, model: Model, over_seeds: bool) -> None:
+        if self._read_for == (model.data_version, over_seeds):
+            return
+        self._read_for, self._fresh = (model.data_version, over_seeds), set()
+        self.jobs = jobs = {job.id: job for job in model.jobs(self._ids)}
+        headline = next(filter(None, map(metric_of, jobs.values())), None)
+        names = dict.fromkeys(name for job in jobs.values() for name in job.metrics)
+        fresh = sorted(
+            names.keys() - set(self.metrics), key=lambda name: (name != headline, not is_result(name), name)
+        )
+        self.metrics = [*(name for name in self.metrics if name in names), *fresh]
+        keys = dict.fromkeys(key for job in jobs.values() for key in job.params)
+        varying = [key for key in keys if len({job.params.get(key) for job in jobs.values()}) > 1]
+        self.has_seeds = SEED in varying
+        if over_seeds:
+            groups = alike_but_for(SEED, model.client.read.settings(list(jobs)))
+            self.entries = [self._setting([one.job for one in group], varying) for group in groups]
+        else:
+            self.entries = [
+                Entry((job.id,), (job.id,), f"{job.id} {self._name(job, varying)}") for job in jobs.values()
+            ]
+
+    def _name(self, job: JobRecord, varying: list[str]) -> str:
+        is_one_sweep = len({other.sweep for other in self.jobs.values()}) == 1
+        return (is_one_sweep and setting_in_words(job.params, varying)) or label(job)
+
+    def _setting(self, ids: list[int], varying: list[str]) -> Entry:
+        """Its results or, while it has none, the trials that have begun. A seed counts once."""
+        jobs = [self.jobs[job] for job in ids]
+        results = [job for job in jobs if job.state == states.SUCCEEDED]
+        counted = {job.params.get(SEED): job.id for job in results or jobs if job.metrics}
+        name = setting_in_words(jobs[0].params, [key for key in varying if key != SEED])
+        count = f"{len(counted)} of {len(ids)} seeds" + ("" if results else ", unfinished")
+        return Entry(tuple(ids), tuple(counted.values()), f"{name or label(jobs[0]).split()[0]} ({count})")
+
+    def read(self, model: Model, metrics: list[str]) -> None:
+        """Only these are kept."""
+        self._kept = {metric: self._kept.get(metric, {}) for metric in metrics}
+        for metric in set(metrics) - self._fresh:
+            before = self._kept[metric]
+            self._kept[metric] = {
+                entry: self._entry(model, metric, entry, before.get(entry)) for entry in self.entries
+            }
+        self._fresh = set(metrics)
+
+    def _entry(self, model: Model, metric: str, entry: Entry, before: _Kept | None) -> _Kept:
+        jobs = [self.jobs[job] for job in entry.counted]
+        stamp = [(job.attempt, job.ended_at or model.data_version) for job in jobs]
+        if before and before.stamp == stamp:
+            return before
+        return _Kept(stamp, list(model.client.read.series(list(entry.counted), metric).values()), {})
+
+    def curves(self, metric: str, treatment: Treatment) -> dict[Entry, Curve]:
+        curves = {}
+        for entry, (_, series, made) in self._kept.get(metric, {}).items():
+            if not series:
+                continue
+            if treatment not in made:
+                plain = treatment._replace(smoothing=1)
+                curve = made.get(plain) or (
+                    mean_of(series, plain.by_time) if series[1:] else from_series(series[0], plain.by_time)
+                )
+                made.clear()
+                made.update({plain: curve, treatment: smoothed(curve, treatment.smoothing)})
+            if len(made[treatment].x):
+                curves[entry] = made[treatment]
+        return curves

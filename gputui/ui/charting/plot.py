@@ -1,0 +1,153 @@
+"""Curves with axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gputui.sweeps.charts import Trace
+from gputui.ui.charting.curves import LARGEST, Curve, Floats, from_trace
+from gputui.ui.charting.raster import Raster, envelope
+from gputui.ui.charting.ticks import Ticks, linear_ticks, log_ticks, round_step, time_ticks
+from gputui.ui.lines import Line, centred, merged, right
+
+Range = tuple[float, float]
+ROOMY = 9  # rows; a lower chart has its ticks' figures in the axis itself
+
+
+class Drawn(NamedTuple):
+    trace: Trace | Curve
+    role: str
+    letter: str = ""  # at its end, to tell it apart without colour
+
+
+class Axes(NamedTuple):
+    x_name: str = "step"
+    by_time: bool = False
+    log: bool = False
+    x_range: Range | None = None
+    y_range: Range | None = None  # that it covers at least
+    cursor: float | None = None
+
+
+class _Outline(NamedTuple):
+    """For each column of dots, the least and the most."""
+
+    drawn: Drawn
+    line: tuple[Floats, Floats]
+    band: tuple[Floats, Floats] | None
+
+
+def x_range_of(curves: Sequence[Curve]) -> Range:
+    return _widened(min(float(curve.x[0]) for curve in curves), max(float(curve.x[-1]) for curve in curves))
+
+
+def plot(curves: Sequence[Drawn], width: int, height: int, axes: Axes = Axes()) -> list[Line]:  # noqa: B008
+    """Earlier curves are drawn on top."""
+    arrays = ((from_trace(one.trace) if isinstance(one.trace, Trace) else one.trace, one) for one in curves)
+    shown = [(curve, drawn) for curve, drawn in arrays if len(curve.x)]
+    if height < 3 or width < 20:
+        return []
+    rows, x_range = (
+        height - 1 - (height >= ROOMY),
+        axes.x_range or (x_range_of([c for c, _ in shown]) if shown else (0, 1)),
+    )
+    margin = 5
+    while True:  # the figures' width decides the columns, and those what is on view
+        columns = width - margin - 1
+        outlines = [_outline(curve, drawn, x_range, columns, axes.log) for curve, drawn in reversed(shown)]
+        if (found := _y_axis(outlines, rows, axes)) is None:
+            words = "No value is above 0." if shown and axes.log else "Nothing to plot yet."
+            return [*[[]] * (height // 2 - 1), centred([(words, "dim")], width)]
+        (low, high), ticks = found
+        if (needed := min(width // 2, max(map(len, ticks.values()), default=0))) <= margin:
+            break
+        margin = needed
+    scale = (4 * rows - 1) / (high - low)
+    raster = _drawn(outlines, Raster(columns, rows), high, scale)
+    if axes.cursor is not None and x_range[0] <= axes.cursor <= x_range[1]:
+        raster.rule(_column_of(axes.cursor, x_range, columns), "dim")
+    labels = {round((high - value) * scale) // 4: text for value, text in ticks.items()}
+    lines = [
+        [(right(labels.get(row, ""), margin), "dim"), ("┤" if row in labels else "│", "faint"), *line]
+        for row, line in enumerate(raster.lines())
+    ]
+    return lines + _x_axis(x_range, margin, columns, axes, roomy=height >= ROOMY)
+
+
+def _outline(curve: Curve, drawn: Drawn, x_range: Range, columns: int, log: bool) -> _Outline:
+    half_a_dot = (x_range[1] - x_range[0]) / (2 * columns - 1) / 2
+    edges = np.linspace(x_range[0] - half_a_dot, x_range[1] + half_a_dot, 2 * columns + 1)
+    first, end = curve.x.searchsorted(edges[[0, -1]])
+    part = slice(max(0, first - 1), end + 1)
+
+    def around(y: Floats) -> tuple[Floats, Floats]:
+        y = np.where((y < LARGEST) & (y > (0 if log else -LARGEST)), y, np.nan)[part]
+        return envelope(curve.x[part], np.log10(y) if log else y, edges)
+
+    if curve.band is None or drawn.role == "faint":
+        return _Outline(drawn, around(curve.y), None)
+    line = around(curve.y)
+    return _Outline(
+        drawn, line, (np.fmin(line[0], around(curve.y - curve.band)[0]), around(curve.y + curve.band)[1])
+    )
+
+
+def _y_axis(outlines: list[_Outline], rows: int, axes: Axes) -> tuple[Range, Ticks] | None:
+    extents = [part for outline in outlines for part in outline.band or outline.line]
+    values = np.concatenate(extents) if extents else np.array([])
+    if not len(values := values[~np.isnan(values)]):
+        return None
+    ends = float(values.min()), float(values.max()), *(axes.y_range or ())
+    (low, high), most = _widened(min(ends), max(ends)), max(2, min(8, rows // 3 + 1))
+    if axes.log:
+        high = min(high, 300)
+        return (low, high), log_ticks(low, high, most)
+    step = round_step((high - low) / most / 2)
+    low, high = math.floor(low / step + 1e-9) * step, math.ceil(high / step - 1e-9) * step
+    return (low, high), linear_ticks(low, high, most)
+
+
+def _drawn(outlines: list[_Outline], raster: Raster, high: float, scale: float) -> Raster:
+    for drawn, _, band in outlines:
+        if band:
+            raster.shade((high - band[1]) * scale, (high - band[0]) * scale, drawn.role)
+    for drawn, (least, most), _ in outlines:
+        raster.line((high - most) * scale, (high - least) * scale, drawn.role)
+    for drawn, (least, _), _ in outlines:
+        if drawn.letter and len(present := np.flatnonzero(~np.isnan(least))):
+            last = int(present[-1])
+            raster.letter(last // 2, (high - least[last]) * scale, drawn.letter, f"{drawn.role} bold")
+    return raster
+
+
+def _column_of(x: float, x_range: Range, columns: int) -> int:
+    dot = round((x - x_range[0]) / (x_range[1] - x_range[0]) * (2 * columns - 1))
+    return max(0, min(columns - 1, dot // 2))
+
+
+def _x_axis(x_range: Range, margin: int, columns: int, axes: Axes, roomy: bool) -> list[Line]:
+    most, is_long = max(2, columns // 10), x_range[1] - x_range[0] >= 2
+    ticks = time_ticks(*x_range, most) if axes.by_time else linear_ticks(*x_range, most, whole=is_long)
+    axis = [("─", "faint")] * columns
+    below, free_from = [(" ", "")] * columns if roomy else axis, 0
+    for value, text in ticks.items():
+        column = _column_of(value, x_range, columns)
+        start = max(0, min(column - len(text) // 2, columns - len(text)))
+        if free_from <= start <= columns - len(text):
+            axis[column] = "┬", "faint"
+            below[start : start + len(text)] = [(char, "dim") for char in text]
+            free_from = start + len(text) + 1
+    name = (right(axes.x_name, margin), "dim")
+    if roomy:
+        return [[(" " * margin + "└", "faint"), *merged(axis)], [name, (" ", ""), *merged(below)]]
+    return [[name, ("└", "faint"), *merged(axis)]]
+
+
+def _widened(low: float, high: float) -> Range:
+    if math.isclose(low, high, rel_tol=1e-9, abs_tol=1e-290):
+        return low, low + (abs(low) if abs(low) > 1e-290 else 1)
+    return low, high

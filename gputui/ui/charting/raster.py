@@ -1,0 +1,73 @@
+"""Curves as braille dots, two across and four down in each cell."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gputui.ui.charting.curves import Floats
+from gputui.ui.lines import Line
+
+_BRAILLE = 0x2800
+_DOTS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))  # the left and the right column, from the top
+# By a dot's column, and the first and the last-plus-one of the cell's rows that are set.
+_RUNS = np.array([[[sum(side[first:end]) for end in range(5)] for first in range(5)] for side in _DOTS])
+
+
+def envelope(x: Floats, y: Floats, edges: Floats) -> tuple[Floats, Floats]:
+    """The least and the most that the line reaches between each two edges; NaN where it is not."""
+    crossing = np.interp(edges, x, y, left=np.nan, right=np.nan)
+    low, high = np.fmin(crossing[:-1], crossing[1:]), np.fmax(crossing[:-1], crossing[1:])
+    bounds = x.searchsorted(edges)
+    filled = np.flatnonzero(np.diff(bounds))
+    if len(filled):
+        points, starts = y[: bounds[-1]], bounds[filled]
+        low[filled] = np.fmin(low[filled], np.fmin.reduceat(points, starts))
+        high[filled] = np.fmax(high[filled], np.fmax.reduceat(points, starts))
+    return low, high
+
+
+class Raster:
+    """Heights are in dots from the top. What is drawn later takes the whole cell."""
+
+    def __init__(self, columns: int, rows: int) -> None:
+        self._glyphs = np.full((rows, columns), ord(" "), "<u4")
+        self._pens = np.zeros((rows, columns), int)
+        self._roles = {"": 0}
+        self._tops = np.arange(rows)[:, None] * 4
+        self._sides = np.arange(2 * columns) % 2
+
+    def _pen(self, role: str) -> int:
+        return self._roles.setdefault(role, len(self._roles))
+
+    def line(self, top: Floats, bottom: Floats, role: str) -> None:
+        is_absent = np.isnan(top)
+        first = np.where(is_absent, 0, np.rint(top)).astype(int) - self._tops
+        end = np.where(is_absent, 0, np.rint(bottom) + 1).astype(int) - self._tops
+        dots = _RUNS[self._sides, np.minimum(np.maximum(first, 0), 4), np.minimum(np.maximum(end, 0), 4)]
+        cells = dots[:, ::2] | dots[:, 1::2]
+        drawn = cells > 0
+        self._glyphs[drawn], self._pens[drawn] = cells[drawn] + _BRAILLE, self._pen(role)
+
+    def shade(self, top: Floats, bottom: Floats, role: str) -> None:
+        top, bottom = np.fmin(top[::2], top[1::2]), np.fmax(bottom[::2], bottom[1::2])
+        inside = (top <= self._tops + 2.5) & (bottom >= self._tops + 0.5)
+        self._glyphs[inside], self._pens[inside] = ord("░"), self._pen(role)
+
+    def rule(self, column: int, role: str) -> None:
+        empty = self._glyphs[:, column] == ord(" ")
+        self._glyphs[empty, column], self._pens[empty, column] = ord("│"), self._pen(role)
+
+    def letter(self, column: int, height: float, letter: str, role: str) -> None:
+        row = max(0, min(len(self._tops) - 1, round(height) // 4))
+        while column and chr(self._glyphs[row, column]).isalpha():
+            column -= 1
+        self._glyphs[row, column], self._pens[row, column] = ord(letter), self._pen(role)
+
+    def lines(self) -> list[Line]:
+        roles, lines = list(self._roles), []
+        for glyphs, pens in zip(self._glyphs, self._pens, strict=True):
+            text, starts = glyphs.tobytes().decode("utf-32-le"), np.flatnonzero(np.diff(pens, prepend=-1))
+            bounds = [*starts.tolist(), len(text)]
+            runs = zip(bounds, bounds[1:], pens[starts].tolist(), strict=False)
+            lines.append([(text[start:end], roles[pen]) for start, end, pen in runs])
+        return lines

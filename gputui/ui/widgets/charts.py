@@ -1,0 +1,263 @@
+"""A grid of charts, one for each metric, and one of them enlarged."""
+
+from __future__ import annotations
+
+from functools import partial
+from math import ceil
+
+from gputui.logs.text import printable
+from gputui.model.units import format_duration, format_number, format_step
+from gputui.ui import keys
+from gputui.ui.charting.collection import Collection, Entry, Treatment
+from gputui.ui.charting.curves import Curve
+from gputui.ui.charting.lens import Lens
+from gputui.ui.charting.plot import Axes, Drawn, plot
+from gputui.ui.keys import Key, Offers
+from gputui.ui.lines import Line, apart, beside, block, centred, framed, joined, shares, with_role
+from gputui.ui.widgets.canvas import Canvas
+
+SMOOTHINGS = (1, 3, 9, 27, 81, 243, 729)
+LEAST_CHART = 38, 9
+LEGEND_BESIDE = 120  # columns
+
+
+class Charts(Canvas):
+    def __init__(self, ids: list[int], first: int) -> None:
+        super().__init__()
+        self._collection = Collection(ids)
+        self._chosen_job, self._metric_index = first, 0
+        self._enlarged = self._over_seeds = False
+        self._treatment, self._lens = Treatment(), Lens()
+        self._logarithmic: set[str] = set()
+        self._drawn: dict[
+            str, tuple[object, list[Curve], list[Line]]
+        ] = {}  # the curves keep their ids in use
+
+    @property
+    def chosen(self) -> Entry | None:
+        entries = self._collection.entries
+        return next(
+            (entry for entry in entries if self._chosen_job in entry.jobs), entries[0] if entries else None
+        )
+
+    @property
+    def _metric(self) -> str:
+        metrics = self._collection.metrics
+        return metrics[min(self._metric_index, len(metrics) - 1)] if metrics else ""
+
+    @property
+    def _is_enlarged(self) -> bool:
+        return self._enlarged or len(self._collection.metrics) == 1
+
+    def key_hints(self) -> tuple[Key, ...]:
+        own = (keys.READ_ON, keys.ZOOM_IN) if self._is_enlarged else (keys.ENLARGE,)
+        seeds = [keys.OVER_SEEDS] * self._collection.has_seeds
+        return (
+            keys.BACK,
+            *own,
+            keys.LOG_SCALE,
+            keys.SMOOTH,
+            *seeds,
+            keys.X_AXIS,
+            keys.NEXT_CHART,
+            keys.CANCEL,
+            keys.DETAILS,
+        )
+
+    def _shape(self) -> tuple[int, int]:
+        """Charts across and down."""
+        if self._is_enlarged:
+            return 1, 1
+        count, (width, height) = len(self._collection.metrics), self.app.size
+        most_across, most_down = (
+            max(1, min(4, width // LEAST_CHART[0])),
+            max(1, min(3, (height - 3) // LEAST_CHART[1])),
+        )
+        down = min(
+            most_down,
+            next(rows for rows in range(1, 5) if rows == 4 or rows * min(rows + 1, most_across) >= count),
+        )
+        return max(1, min(most_across, ceil(count / down))), down
+
+    def _page(self) -> list[str]:
+        across, down = self._shape()
+        first = min(self._metric_index, len(self._collection.metrics) - 1) // (across * down) * across * down
+        return self._collection.metrics[max(0, first) :][: across * down]
+
+    def gather(self, height: int) -> None:
+        self._collection.refresh(self.model, self._over_seeds)
+        self._collection.read(self.model, self._page())
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        if not self._collection.metrics:
+            words = "No metric has been reported yet." if self._collection.jobs else "The jobs were removed."
+            return framed(
+                [*[[]] * (height // 2 - 2), centred([(words, "dim")], width - 4)], width, height, focused=True
+            )
+        self._drawn = {metric: drawn for metric, drawn in self._drawn.items() if metric in self._page()}
+        roles = self.model.colours.of([entry.jobs[0] for entry in self._collection.entries])
+        if not self._is_enlarged:
+            return [*self._grid(roles, width, height - 1), self._short_legend(roles, width)]
+        if width >= LEGEND_BESIDE:
+            size = max(36, width // 4)
+            return beside(
+                self._chart(self._metric, roles, width - size, height), self._legend(roles, size, height)
+            )
+        size = min(len(roles), max(2, height // 5)) + 2
+        return [*self._chart(self._metric, roles, width, height - size), *self._legend(roles, width, size)]
+
+    def _grid(self, roles: dict[int, str], width: int, height: int) -> list[Line]:
+        (across, down), metrics, lines = self._shape(), iter(self._page()), []
+        for tall in shares(height, down):
+            row = zip(shares(width, across), metrics, strict=False)
+            lines += beside(*(self._chart(metric, roles, wide, tall) for wide, metric in row))
+        return block(lines, width, height)
+
+    def _chart(self, metric: str, roles: dict[int, str], width: int, height: int) -> list[Line]:
+        curves, chosen, by_time = (
+            self._collection.curves(metric, self._treatment),
+            self.chosen,
+            self._treatment.by_time,
+        )
+        drawn = [
+            Drawn(curve, "text bold" if entry == chosen and len(curves) > 10 else roles[entry.jobs[0]])
+            for entry, curve in sorted(curves.items(), key=lambda item: item[0] != chosen)
+        ]
+        lens, is_log = self._lens if self._is_enlarged else Lens(), metric in self._logarithmic
+        axes = Axes("time" if by_time else "step", by_time, is_log, lens.window, cursor=lens.cursor)
+        question = [(id(one.trace), one.role) for one in drawn], axes, width, height
+        if metric not in self._drawn or self._drawn[metric][0] != question:
+            self._drawn[metric] = question, list(curves.values()), plot(drawn, width - 4, height - 2, axes)
+        smoothing = self._treatment.smoothing
+        tags = (
+            ["log scale"] * is_log
+            + [f"mean of {smoothing} points"] * (smoothing > 1)
+            + ["zoomed"] * bool(lens.window)
+        )
+        title = [(printable(metric), "bold")]
+        if not self._is_enlarged and chosen in curves:
+            title.append((f"  {self._value(curves[chosen], None)}", roles[chosen.jobs[0]]))
+        bottom = joined([(tag, "yellow")] for tag in tags), Line()
+        return framed(
+            self._drawn[metric][2], width, height, (title, []), bottom, focused=metric == self._metric
+        )
+
+    @staticmethod
+    def _value(curve: Curve, x: float | None) -> str:
+        if (index := -1 if x is None else curve.index_at(x)) is None:
+            return ""
+        return format_number(curve.y[index]) + ("" if curve.band is None else f" ± {curve.band[index]:.2g}")
+
+    def _legend(self, roles: dict[int, str], width: int, height: int) -> list[Line]:
+        entries, cursor, chosen = self._collection.entries, self._lens.cursor, self.chosen
+        curves, room = self._collection.curves(self._metric, self._treatment), max(1, height - 2)
+        index, lines = entries.index(chosen) if chosen else 0, []
+        for entry in entries[index // room * room :][:room]:
+            value = self._value(curves[entry], cursor) if entry in curves else ""
+            line = apart([("■ ", roles[entry.jobs[0]]), (entry.name, "")], [(f" {value}", "bold")], width - 4)
+            lines.append(
+                [line[0], *with_role(line[1:], "cursor")] if entry == chosen and entries[1:] else line
+            )
+        title = "Last values"
+        if cursor is not None:
+            title = (
+                f"After {format_duration(cursor)}"
+                if self._treatment.by_time
+                else f"At step {format_step(cursor)}"
+            )
+        place = [(f"↑↓ {index + 1}/{len(entries)}", "dim")] if entries[1:] else []
+        return framed(lines, width, height, ([(title, "bold")], place))
+
+    def _short_legend(self, roles: dict[int, str], width: int) -> Line:
+        entries, metrics = (
+            sorted(self._collection.entries, key=lambda entry: entry != self.chosen),
+            self._collection.metrics,
+        )
+        names = joined(
+            [("■ ", roles[entry.jobs[0]]), (entry.name, "" if entry == self.chosen else "dim")]
+            for entry in entries[:20]
+        )
+        place = f"  metric {metrics.index(self._metric) + 1} of {len(metrics)} " * (
+            len(metrics) > len(self._page())
+        )
+        return apart([(" ", ""), *names], [(place, "accent")], width)
+
+    def clicked(self, x: int, y: int, twice: bool) -> None:
+        (across, down), page = self._shape(), self._page()
+        index = (
+            min(down - 1, y * down // max(1, self.size.height - 1)) * across + x * across // self.size.width
+        )
+        if not self._is_enlarged and index < len(page):
+            self._metric_index, self._enlarged = self._collection.metrics.index(page[index]), twice
+
+    def wheel(self, lines: int) -> None:
+        if self._is_enlarged:
+            self._zoom(2 if lines < 0 else 0.5)
+
+    def offers(self) -> Offers:
+        self.gather(0)  # a key may come before the first frame
+        shared: Offers = {
+            keys.ENLARGE: self._toggle_size,
+            keys.LOG_SCALE: lambda: self._logarithmic.symmetric_difference_update({self._metric}),
+            keys.SMOOTH: lambda: self._smooth(1),
+            keys.ROUGHEN: lambda: self._smooth(-1),
+            keys.ZOOM_IN: lambda: self._zoom(2),
+            keys.ZOOM_OUT: lambda: self._zoom(0.5),
+            keys.X_AXIS: self._toggle_x,
+            keys.OVER_SEEDS: self._toggle_seeds,
+            keys.NEXT_CHART: lambda: self._change_metric(1),
+            keys.PREVIOUS_CHART: lambda: self._change_metric(-1),
+        }
+        if not self._is_enlarged:
+            moves = {keys.LEFT: -1, keys.RIGHT: 1, keys.UP: -self._shape()[0], keys.DOWN: self._shape()[0]}
+            return shared | {key: partial(self._step, by) for key, by in moves.items()}
+        strides = {keys.READ_BACK: -1, keys.READ_ON: 1, keys.PAGE_UP: -10, keys.PAGE_DOWN: 10}
+        strides |= {keys.FIRST: -(10**9), keys.LAST: 10**9}
+        shared |= {key: partial(self._read, by) for key, by in strides.items()}
+        return shared | {keys.UP: lambda: self._choose(-1), keys.DOWN: lambda: self._choose(1)}
+
+    def back_to_grid(self) -> bool:
+        """False if it is the grid, or there is none to go back to."""
+        was_enlarged, self._enlarged, self._lens = self._enlarged, False, Lens()
+        return was_enlarged and len(self._collection.metrics) > 1
+
+    def _toggle_size(self) -> None:
+        self._enlarged, self._lens = not self._enlarged, Lens()
+
+    def _curves(self) -> list[Curve]:
+        return list(self._collection.curves(self._metric, self._treatment).values())
+
+    def _read(self, strides: int) -> None:
+        if curves := self._curves():
+            if self._lens.cursor is None and abs(strides) > 1:
+                self._lens.move(curves, 0)
+            self._lens.move(curves, strides)
+
+    def _zoom(self, factor: float) -> None:
+        self._enlarged = True
+        if curves := self._curves():
+            self._lens.zoom(curves, factor)
+
+    def _smooth(self, by: int) -> None:
+        index = max(0, min(len(SMOOTHINGS) - 1, SMOOTHINGS.index(self._treatment.smoothing) + by))
+        self._treatment = self._treatment._replace(smoothing=SMOOTHINGS[index])
+
+    def _toggle_x(self) -> None:
+        self._treatment, self._lens = self._treatment._replace(by_time=not self._treatment.by_time), Lens()
+
+    def _toggle_seeds(self) -> None:
+        if self._collection.has_seeds or self._over_seeds:
+            self._over_seeds = not self._over_seeds
+        else:
+            self.ui.complain("no parameter named seed varies among these jobs")
+
+    def _change_metric(self, by: int) -> None:
+        self._metric_index = (self._metric_index + by) % max(1, len(self._collection.metrics))
+        self._lens = Lens()  # metrics may count their steps in different units
+
+    def _step(self, by: int) -> None:
+        self._metric_index = max(0, min(len(self._collection.metrics) - 1, self._metric_index + by))
+
+    def _choose(self, by: int) -> None:
+        if (chosen := self.chosen) and (entries := self._collection.entries):
+            self._chosen_job = entries[(entries.index(chosen) + by) % len(entries)].jobs[0]
