@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import cycle, islice
 from statistics import median, quantiles
 
 import psutil
@@ -124,6 +125,47 @@ def at_work(bench: Bench, count: int, seconds: float) -> None:
         print(f"  {f'memory every {seconds:.0f} s of paging, MB':<50}{', '.join(sizes):>20}")
 
 
+CURVE = """
+import math, random, sys, gputui
+job, rate = gputui.current_job(), int(sys.argv[1])
+for step in range(10_000):
+    job.log(step=step, loss=math.exp(-step * rate / 1e5) + random.random() / 20 + rate / 200)
+"""
+
+
+def charting(bench: Bench, curves: int = 50) -> None:
+    """Each key is timed until the last of its frame has arrived."""
+    bench.write("curve.py", CURVE)
+    bench.gputui("add", "--matrix", f"n=1..{curves}", sys.executable, "curve.py", "{n}")
+    bench.gputui("wait")
+    print(
+        f"\n{f'Key to paint in a chart of {curves} curves of 10,000 points, ms':<60}{'median':>8}{'p95':>8}"
+    )
+    kinds = {
+        "cursor": ["\x1b[D"],
+        "zoom": "++--",
+        "log scale": "L",
+        "smoothing": "ssssSSSS",
+        "next curve": "j",
+    }
+    with bench.terminal(PROGRAM) as terminal:
+        pump(terminal, SETTLE)
+        terminal.send("\x01C")
+        terminal.until(lambda: f"/{curves}".encode() in terminal.output and b"Last values" in terminal.output)
+        for name, keys in kinds.items():
+            delays = []
+            for key in islice(cycle(keys), 80):
+                pump(terminal, random.uniform(0.05, 0.1))
+                began = time.perf_counter()
+                terminal.send(key)
+                assert terminal.read(10), "nothing was painted"
+                ended = time.perf_counter()
+                while terminal.read(0.02):
+                    ended = time.perf_counter()
+                delays.append(1000 * (ended - began))
+            print(f"  {name:<58}{median(delays):8.1f}{quantiles(delays, n=20)[-1]:8.1f}", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=100_000)
@@ -147,6 +189,8 @@ def main() -> None:
         report("First frame with data, ms", interleaved(contenders, arguments.rounds), "bare Textual")
         at_rest(empty, programs, arguments.seconds)
         at_work(full, arguments.jobs, arguments.seconds)
+    with dgx() as bench:
+        charting(bench)
 
 
 if __name__ == "__main__":

@@ -94,3 +94,8 @@ class Overview(Status, Readings, Cluster):
 
 
 NO_CLUSTER: Cluster = {"nodes": None, "nodes_stale": False, "slurm_trouble": None}
+UNKNOWN = Overview(
+    gpus=[], trouble=None, simulated=False, stale=False, taken_at=None, cpu_percent=None, notify=False,
+    ram_used=0, ram_total=0, pid=None, host="screen", paused=False, troubles=[],
+    drain=None, drain_at_least=None, seen=-1, jobs_version=None, **NO_CLUSTER,
+)  # fmt: skip

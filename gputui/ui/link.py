@@ -7,32 +7,26 @@ from __future__ import annotations
 
 import os
 import threading
-import time
 from collections.abc import Callable
 from contextlib import closing
 from typing import TYPE_CHECKING
 
 from gputui.client.queue import QueueClient
-from gputui.model.errors import InputError, NotRunning, QueueError
-from gputui.model.overview import NO_CLUSTER, Overview
+from gputui.model.errors import NotRunning, QueueError
+from gputui.model.overview import UNKNOWN, Overview
 from gputui.system.home import Home
 from gputui.system.standby import Standby
+from gputui.ui.first_look import FirstLook, OwnReadings, look
 
 if TYPE_CHECKING:
-    from gputui.devices.sampler import Sampler
     from gputui.scheduler.hosting import Scheduler
 
 LEAST_GAP = 0.25
 STOPPED = "the scheduler was stopped: jobs run on, but none starts until the next command"
-UNKNOWN = Overview(
-    gpus=[], trouble=None, simulated=False, stale=False, taken_at=None, cpu_percent=None, notify=False,
-    ram_used=0, ram_total=0, pid=None, host="screen", paused=False, troubles=[],
-    drain=None, drain_at_least=None, seen=-1, jobs_version=None, **NO_CLUSTER,
-)  # fmt: skip
 
 
 class Link:
-    def __init__(self, home: Home, outlives_us: bool = True) -> None:
+    def __init__(self, home: Home, outlives_us: bool = True, first_look: FirstLook | None = None) -> None:
         self.latest: Overview = UNKNOWN
         self.first = threading.Event()
         self.may_host = threading.Event()  # not before the first frame, which a long queue would delay
@@ -43,7 +37,7 @@ class Link:
         self._hosted: tuple[Scheduler, threading.Thread] | None = None
         self._failure: str | None = None
         self._standby: Standby | None = None
-        self._sampler: Sampler | None = None
+        self._first_look, self._readings = first_look, OwnReadings(home)
         threading.Thread(target=self._run, name="link", daemon=True).start()
 
     def close(self) -> None:
@@ -54,7 +48,7 @@ class Link:
         if self._hosted:
             self._hosted[0].leave()
             self._hosted[1].join(20)
-        self._stop_sampling()
+        self._readings.stop()
 
     def dismiss_standby(self) -> None:
         if self._standby:
@@ -67,10 +61,7 @@ class Link:
         self.on_news()
 
     def _run(self) -> None:
-        try:
-            self._publish(QueueClient(self._home, start=False).ask(patience=2).overview(fresh=True))
-        except QueueError:
-            self._publish(self._without_scheduler(None))
+        self._publish(self._first_look.overview() if self._first_look else look(self._home, self._readings))
         self.may_host.wait()
         opening = True
         while not self._closed.is_set():
@@ -83,13 +74,13 @@ class Link:
                 trouble = str(error)
             opening = False
             if trouble and not self._closed.is_set():
-                self._publish(self._without_scheduler(trouble))
+                self._publish(self._readings.overview(trouble))
             self._closed.wait(1.5 if trouble else 0.01)
 
     def _watch(self) -> None:
         with closing(QueueClient(self._home).watch()) as overviews:
             for overview in overviews:
-                self._stop_sampling()
+                self._readings.stop()
                 self._publish(overview)
                 if self._closed.wait(LEAST_GAP):
                     return
@@ -128,27 +119,3 @@ class Link:
             self._hosted[1].start()
         ready.wait()
         return None
-
-    def _without_scheduler(self, trouble: str | None) -> Overview:
-        from gputui.devices.overview import describe
-        from gputui.devices.sampler import Sampler, open_source
-        from gputui.settings import default_settings, load_settings
-
-        try:
-            settings = load_settings(self._home)
-        except InputError:
-            settings = default_settings(self._home)
-        sampler = self._sampler = self._sampler or Sampler(
-            lambda: open_source(self._home, settings), dict, lambda: None
-        )
-        sampler.first.wait(2)
-        troubles, reading = [trouble] if trouble else [], sampler.latest
-        if reading is None:
-            return {**UNKNOWN, "stale": True, "troubles": troubles}
-        stale = time.monotonic() - reading.taken_at > 4
-        return {**UNKNOWN, **describe(reading, settings, (), {}), "stale": stale, "troubles": troubles}
-
-    def _stop_sampling(self) -> None:
-        sampler, self._sampler = self._sampler, None
-        if sampler:
-            sampler.stop()

@@ -11,14 +11,13 @@ from gputui.client.neighbours import other_queues
 from gputui.client.queue import QueueClient
 from gputui.client.reading import Reader
 from gputui.model.errors import QueueError
-from gputui.model.overview import Overview
+from gputui.model.overview import UNKNOWN, Overview
 from gputui.model.records import Counts, JobRecord
 from gputui.model.requests import Step
 from gputui.model.states import WAITING
 from gputui.sweeps.progress import Sweep
 from gputui.ui.colours import Colours
 from gputui.ui.lanes import Lane, Post
-from gputui.ui.link import UNKNOWN
 
 T = TypeVar("T")
 FEW_JOBS = 3000  # up to here, lists are read at once, so that no frame shows them out of date

@@ -8,7 +8,6 @@ import select
 import signal
 import sys
 import threading
-import traceback
 from collections.abc import Callable
 
 from gputui.client.handover import hand_over
@@ -17,6 +16,7 @@ from gputui.model import states
 from gputui.model.errors import QueueError
 from gputui.model.units import plural
 from gputui.system.home import Home
+from gputui.ui.first_look import FirstLook
 from gputui.ui.link import Link
 
 PATIENCE = 2.0  # for a stalled terminal to take the last output, once we are told to go
@@ -30,9 +30,9 @@ def run_screen(
 ) -> int:
     """`opening` runs once the screen shows; `closing` replaces the hand-over, and gives a farewell."""
     gc.disable()  # collecting during imports would delay the first frame
-    client = QueueClient(home)
+    first_look, client = FirstLook(home), QueueClient(home)
     client.read.counts()  # a queue that cannot be read is refused before the terminal is touched
-    link = Link(home, outlives_us=closing is None)
+    link = Link(home, closing is None, first_look)
     leaving = _Leaving(link, closing or (lambda: _hand_over(home)))
     from gputui.ui.app import Gputui
 
@@ -56,6 +56,8 @@ def run_screen(
 def _explained(error: Exception, home: Home) -> str:
     if isinstance(error, QueueError):
         return str(error)
+    import traceback
+
     home.log("".join(traceback.format_exception(error)))
     return f"the screen failed ({type(error).__name__}); see {home.scheduler_log}"
 

@@ -10,12 +10,12 @@ from gputui.core.admission import Card, resolve_options
 from gputui.devices.model import Device, GpuProcess, Reading
 from gputui.devices.overview import describe
 from gputui.jobfiles import plan_files
+from gputui.model.overview import UNKNOWN
 from gputui.settings import Settings
 from gputui.store import changes
 from gputui.store.database import Database
 from gputui.store.writer import Writer
 from gputui.system.home import Home
-from gputui.ui.link import UNKNOWN
 
 NOW = 1_800_000_000
 JOBS = """

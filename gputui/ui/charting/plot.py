@@ -22,6 +22,7 @@ class Drawn(NamedTuple):
     trace: Trace | Curve
     role: str
     letter: str = ""  # at its end, to tell it apart without colour
+    may_overflow: bool = False  # the scale is made for the others, if they are on view
 
 
 class Axes(NamedTuple):
@@ -66,7 +67,9 @@ def plot(curves: Sequence[Drawn], width: int, height: int, axes: Axes = Axes()) 
         if (needed := min(width // 2, max(map(len, ticks.values()), default=0))) <= margin:
             break
         margin = needed
-    scale = (4 * rows - 1) / (high - low)
+    # The ends are in the middle of their rows, where their figures stand.
+    scale = (4 * rows - 4) / (high - low)
+    high += 1.5 / scale
     raster = _drawn(outlines, Raster(columns, rows), high, scale)
     if axes.cursor is not None and x_range[0] <= axes.cursor <= x_range[1]:
         raster.rule(_column_of(axes.cursor, x_range, columns), "dim")
@@ -97,7 +100,8 @@ def _outline(curve: Curve, drawn: Drawn, x_range: Range, columns: int, log: bool
 
 
 def _y_axis(outlines: list[_Outline], rows: int, axes: Axes) -> tuple[Range, Ticks] | None:
-    extents = [part for outline in outlines for part in outline.band or outline.line]
+    deciding = [one for one in outlines if not one.drawn.may_overflow and not np.isnan(one.line[0]).all()]
+    extents = [part for outline in deciding or outlines for part in outline.band or outline.line]
     values = np.concatenate(extents) if extents else np.array([])
     if not len(values := values[~np.isnan(values)]):
         return None

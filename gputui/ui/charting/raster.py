@@ -40,7 +40,8 @@ class Raster:
         return self._roles.setdefault(role, len(self._roles))
 
     def line(self, top: Floats, bottom: Floats, role: str) -> None:
-        is_absent = np.isnan(top)
+        is_absent, limit = np.isnan(top), 4 * len(self._tops) + 1
+        top, bottom = top.clip(-2, limit), bottom.clip(-2, limit)
         first = np.where(is_absent, 0, np.rint(top)).astype(int) - self._tops
         end = np.where(is_absent, 0, np.rint(bottom) + 1).astype(int) - self._tops
         dots = _RUNS[self._sides, np.minimum(np.maximum(first, 0), 4), np.minimum(np.maximum(end, 0), 4)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from itertools import islice
 from math import ceil
 
 from gputui.logs.text import printable
@@ -14,6 +15,7 @@ from gputui.ui.charting.lens import Lens
 from gputui.ui.charting.plot import Axes, Drawn, plot
 from gputui.ui.keys import Key, Offers
 from gputui.ui.lines import Line, apart, beside, block, centred, framed, joined, shares, with_role
+from gputui.ui.palette import SERIES
 from gputui.ui.widgets.canvas import Canvas
 
 SMOOTHINGS = (1, 3, 9, 27, 81, 243, 729)
@@ -26,7 +28,7 @@ class Charts(Canvas):
         super().__init__()
         self._collection = Collection(ids)
         self._chosen_job, self._metric_index = first, 0
-        self._enlarged = self._over_seeds = False
+        self._enlarged = self._over_seeds = self._fits_chosen = False
         self._treatment, self._lens = Treatment(), Lens()
         self._logarithmic: set[str] = set()
         self._drawn: dict[
@@ -60,6 +62,7 @@ class Charts(Canvas):
             *seeds,
             keys.X_AXIS,
             keys.NEXT_CHART,
+            keys.FIT,
             keys.CANCEL,
             keys.DETAILS,
         )
@@ -96,6 +99,8 @@ class Charts(Canvas):
             )
         self._drawn = {metric: drawn for metric, drawn in self._drawn.items() if metric in self._page()}
         roles = self.model.colours.of([entry.jobs[0] for entry in self._collection.entries])
+        if len(roles) > len(SERIES) and (chosen := self.chosen):  # colours repeat
+            roles[chosen.jobs[0]] = "text bold"
         if not self._is_enlarged:
             return [*self._grid(roles, width, height - 1), self._short_legend(roles, width)]
         if width >= LEGEND_BESIDE:
@@ -109,7 +114,8 @@ class Charts(Canvas):
     def _grid(self, roles: dict[int, str], width: int, height: int) -> list[Line]:
         (across, down), metrics, lines = self._shape(), iter(self._page()), []
         for tall in shares(height, down):
-            row = zip(shares(width, across), metrics, strict=False)
+            names = list(islice(metrics, across))
+            row = zip(shares(width, len(names)), names, strict=True)
             lines += beside(*(self._chart(metric, roles, wide, tall) for wide, metric in row))
         return block(lines, width, height)
 
@@ -120,12 +126,12 @@ class Charts(Canvas):
             self._treatment.by_time,
         )
         drawn = [
-            Drawn(curve, "text bold" if entry == chosen and len(curves) > 10 else roles[entry.jobs[0]])
+            Drawn(curve, roles[entry.jobs[0]], may_overflow=self._fits_chosen and entry != chosen)
             for entry, curve in sorted(curves.items(), key=lambda item: item[0] != chosen)
         ]
         lens, is_log = self._lens if self._is_enlarged else Lens(), metric in self._logarithmic
         axes = Axes("time" if by_time else "step", by_time, is_log, lens.window, cursor=lens.cursor)
-        question = [(id(one.trace), one.role) for one in drawn], axes, width, height
+        question = [(id(one.trace), *one[1:]) for one in drawn], axes, width, height
         if metric not in self._drawn or self._drawn[metric][0] != question:
             self._drawn[metric] = question, list(curves.values()), plot(drawn, width - 4, height - 2, axes)
         smoothing = self._treatment.smoothing
@@ -134,6 +140,7 @@ class Charts(Canvas):
             + [f"mean of {smoothing} points"] * (smoothing > 1)
             + ["zoomed"] * bool(lens.window)
         )
+        tags += ["fitted to the chosen curve"] * self._fits_chosen
         title = [(printable(metric), "bold")]
         if not self._is_enlarged and chosen in curves:
             title.append((f"  {self._value(curves[chosen], None)}", roles[chosen.jobs[0]]))
@@ -184,11 +191,10 @@ class Charts(Canvas):
 
     def clicked(self, x: int, y: int, twice: bool) -> None:
         (across, down), page = self._shape(), self._page()
-        index = (
-            min(down - 1, y * down // max(1, self.size.height - 1)) * across + x * across // self.size.width
-        )
-        if not self._is_enlarged and index < len(page):
-            self._metric_index, self._enlarged = self._collection.metrics.index(page[index]), twice
+        row = page[min(down - 1, y * down // max(1, self.size.height - 1)) * across :][:across]
+        if not self._is_enlarged and row:
+            self._metric_index = self._collection.metrics.index(row[x * len(row) // self.size.width])
+            self._enlarged = twice
 
     def wheel(self, lines: int) -> None:
         if self._is_enlarged:
@@ -204,6 +210,7 @@ class Charts(Canvas):
             keys.ZOOM_IN: lambda: self._zoom(2),
             keys.ZOOM_OUT: lambda: self._zoom(0.5),
             keys.X_AXIS: self._toggle_x,
+            keys.FIT: self._toggle_fit,
             keys.OVER_SEEDS: self._toggle_seeds,
             keys.NEXT_CHART: lambda: self._change_metric(1),
             keys.PREVIOUS_CHART: lambda: self._change_metric(-1),
@@ -241,6 +248,9 @@ class Charts(Canvas):
     def _smooth(self, by: int) -> None:
         index = max(0, min(len(SMOOTHINGS) - 1, SMOOTHINGS.index(self._treatment.smoothing) + by))
         self._treatment = self._treatment._replace(smoothing=SMOOTHINGS[index])
+
+    def _toggle_fit(self) -> None:
+        self._fits_chosen = not self._fits_chosen
 
     def _toggle_x(self) -> None:
         self._treatment, self._lens = self._treatment._replace(by_time=not self._treatment.by_time), Lens()

@@ -32,6 +32,14 @@ def counts_line(counts: Counts, words: int = len(_ORDER)) -> Line:
     )
 
 
+def _counts_in_words(counts: Counts, told: tuple[states.State, ...]) -> Line:
+    if told == _ORDER:
+        return counts_line(counts)
+    return joined(
+        [(f"{counts[state]:,}", state), (f" {state}", "dim")] for state in told if counts.get(state)
+    )
+
+
 class Header(Canvas):
     def _troubles(self, width: int) -> list[str]:
         overview = self.model.overview
@@ -51,10 +59,18 @@ class Header(Canvas):
             [(" PAUSED ", "yellow reverse bold")] if overview["paused"] else [],
         ]
         # From the fullest wording to the barest, until one fits.
-        for host, words, sweeps, bar_width in _FULLNESS:
+        for host, told, sweeps, bar_width in _FULLNESS:
             name = [(printable(os.uname().nodename), "dim")] if host and not overview["simulated"] else []
-            start = joined([*badges, name, counts_line(self.model.counts, words)])
-            end = [*joined([*self._sweeps(sweeps, bar_width), self._time_left(bar_width > 0)]), (" ", "")]
+            start = joined([*badges, name, _counts_in_words(self.model.counts, told)])
+            end = [
+                *joined(
+                    [
+                        *self._sweeps(sweeps, max(0, bar_width)),
+                        self._time_left(bar_width > 0) * (bar_width >= 0),
+                    ]
+                ),
+                (" ", ""),
+            ]
             if width_of(start) + width_of(end) < width - 1:
                 break
         troubles = (fit([(f" {row}", "yellow bold")], width) for row in self._troubles(width))
@@ -80,7 +96,9 @@ class Header(Canvas):
         return [("" if seconds else "over ", "dim"), figure, (" left", "dim")]
 
 
+# Whether the host is named; the states that are counted; how many sweeps; their bars (-1 drops the time).
+_MOST, _LEAST = _ORDER[:-2], (states.RUNNING, states.QUEUED, *states.FAILURES)
 _FULLNESS = (
-    *((True, 9, 4, 12), (False, 9, 4, 8), (False, 2, 4, 8), (False, 0, 4, 6), (False, 2, 4, 0)),
-    *((False, 0, 4, 0), (False, 0, 2, 0), (False, 0, 1, 0), (False, 0, 0, 0)),
+    *((True, _ORDER, 4, 12), (False, _ORDER, 4, 8), (False, _MOST, 4, 6), (False, _MOST, 2, 0)),
+    *((False, _LEAST, 2, 0), (False, _LEAST, 1, 0), (False, _LEAST, 1, -1), (False, _LEAST[:1], 1, -1)),
 )

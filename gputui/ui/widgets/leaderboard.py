@@ -157,7 +157,9 @@ class Leaderboard(JobList):
                     figure = format_number(job.metrics[name]) if name in job.metrics else ""
                     line.append((f"  {right(figure, size)}", ""))
             caveat = caveat_in_words(ranking, job) if score and job.state == states.SUCCEEDED else None
-            if (note := "; ".join(filter(None, (caveat, words.note(job))))) and room - width_of(line) > 11:
+            if (note := "; ".join(filter(None, (caveat, words.note(job))))) and room - width_of(line) > min(
+                20, cells(note) + 1
+            ):
                 line.append((f"  {note}", "red" if job.state in states.FAILURES else "dim"))
             return line
 

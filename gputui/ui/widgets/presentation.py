@@ -13,7 +13,7 @@ from gputui.sweeps.progress import Sweep
 from gputui.ui.charting.plot import Drawn, plot
 from gputui.ui.large import large
 from gputui.ui.lines import Line, apart, beside, centred, fit, framed, joined, right, shares, with_role
-from gputui.ui.presenting import Presentation
+from gputui.ui.presenting import LEADERS_PLOTTED, Presentation
 from gputui.ui.widgets.canvas import Canvas
 from gputui.ui.widgets.header import counts_line
 
@@ -103,7 +103,13 @@ class PresentedSweep(Canvas):
         return beside(*blocks)
 
     def _chart(self, roles: dict[int, str], width: int, height: int) -> list[Line]:
-        drawn = [Drawn(trace, f"{roles[job]} bold") for job, trace in self._shown.curves.items()]
+        leading = {
+            job.id for job in self._shown.leaders[:LEADERS_PLOTTED]
+        }  # a diverging trial would flatten them
+        drawn = [
+            Drawn(trace, f"{roles[job]} bold", may_overflow=job not in leading)
+            for job, trace in self._shown.curves.items()
+        ]
         if self._plotted[0] != (drawn, width, height):
             self._plotted = (drawn, width, height), plot(drawn, width - 4, height - 2)
         title = [

@@ -1,0 +1,94 @@
+"""The overview for the first frame, taken by a child while this process imports the screen.
+
+On a thread, importing the driver's binding would take turns with importing Textual.
+"""
+
+from __future__ import annotations
+
+import marshal
+import os
+import select
+import signal
+import threading
+import time
+from contextlib import suppress
+
+from gputui.client.queue import QueueClient
+from gputui.model.errors import InputError, QueueError
+from gputui.model.overview import UNKNOWN, Overview
+from gputui.system.home import Home
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gputui.devices.sampler import Sampler
+
+PATIENCE = 2  # seconds, for a scheduler and for the driver
+
+
+class OwnReadings:
+    """For while no scheduler runs."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._sampler: Sampler | None = None
+
+    def overview(self, trouble: str | None) -> Overview:
+        from gputui.devices.overview import describe
+        from gputui.devices.sampler import Sampler, open_source
+        from gputui.settings import default_settings, load_settings
+
+        try:
+            settings = load_settings(self._home)
+        except InputError:
+            settings = default_settings(self._home)
+        sampler = self._sampler = self._sampler or Sampler(
+            lambda: open_source(self._home, settings), dict, lambda: None
+        )
+        sampler.first.wait(PATIENCE)
+        troubles, reading = [trouble] if trouble else [], sampler.latest
+        if reading is None:
+            return {**UNKNOWN, "stale": True, "troubles": troubles}
+        stale = time.monotonic() - reading.taken_at > 4
+        return {**UNKNOWN, **describe(reading, settings, (), {}), "stale": stale, "troubles": troubles}
+
+    def stop(self) -> None:
+        sampler, self._sampler = self._sampler, None
+        if sampler:
+            sampler.stop()
+
+
+def look(home: Home, readings: OwnReadings) -> Overview:
+    try:
+        return QueueClient(home, start=False).ask(patience=PATIENCE).overview(fresh=True)
+    except QueueError:
+        return readings.overview(None)
+
+
+class FirstLook:
+    """Make it before any thread starts."""
+
+    def __init__(self, home: Home) -> None:
+        self._answer, end = os.pipe()
+        self._child = os.fork()
+        if not self._child:
+            try:
+                os.close(self._answer)
+                with open(end, "wb") as file:
+                    file.write(marshal.dumps(look(home, OwnReadings(home))))
+            finally:
+                os._exit(0)
+        os.close(end)
+
+    def overview(self) -> Overview:
+        overview = UNKNOWN
+        with open(self._answer, "rb") as file, suppress(EOFError):
+            if select.select([file], [], [], 3 * PATIENCE)[0]:
+                overview = marshal.loads(file.read())
+        threading.Thread(target=self._reap, daemon=True).start()  # one that hangs in the driver never ends
+        return overview
+
+    def _reap(self) -> None:
+        with suppress(ChildProcessError):
+            if not os.waitpid(self._child, os.WNOHANG)[0]:
+                os.kill(self._child, signal.SIGKILL)
+                os.waitpid(self._child, 0)
