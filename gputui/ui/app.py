@@ -53,7 +53,8 @@ class Gputui(HookedApp, inherit_bindings=False):
     ) -> None:
         colours = colour_count()  # before Textual takes NO_COLOR out of the environment
         systems = {0: None, 16: ColorSystem.STANDARD, 256: ColorSystem.EIGHT_BIT}
-        super().__init__(Painter(systems[colours], is_ascii()))
+        self._is_ascii = is_ascii()
+        super().__init__(Painter(systems[colours], self._is_ascii))
         self.link, self._opening, self._presents = link, opening, presents
         self.preferences = Preferences(client.home)
         self.palette = Palette(LIGHT if self.preferences.get("theme") == LIGHT else DARK, colours)
@@ -144,7 +145,7 @@ class Gputui(HookedApp, inherit_bindings=False):
 
     def _send(self, sequence: str) -> None:
         if not os.environ.get("TERM", "").startswith(("linux", "vt")) or sequence == terminal.BELL:
-            self.send_to_terminal(in_ascii(sequence) if is_ascii() else sequence)
+            self.send_to_terminal(in_ascii(sequence) if self._is_ascii else sequence)
 
     def note_leaving(self) -> None:
         """From any thread."""

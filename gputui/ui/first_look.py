@@ -12,13 +12,13 @@ import signal
 import threading
 import time
 from contextlib import suppress
+from typing import TYPE_CHECKING, Any, cast
 
 from gputui.client.queue import QueueClient
 from gputui.model.errors import InputError, QueueError
 from gputui.model.overview import UNKNOWN, Overview
 from gputui.system.home import Home
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gputui.devices.sampler import Sampler
 
@@ -74,7 +74,7 @@ class FirstLook:
             try:
                 os.close(self._answer)
                 with open(end, "wb") as file:
-                    file.write(marshal.dumps(look(home, OwnReadings(home))))
+                    file.write(marshal.dumps(cast(Any, look(home, OwnReadings(home)))))
             finally:
                 os._exit(0)
         os.close(end)

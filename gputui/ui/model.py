@@ -24,6 +24,7 @@ FEW_JOBS = 3000  # up to here, lists are read at once, so that no frame shows th
 SLOW_SECONDS = 0.1
 HISTORY = 240
 MOST_CACHED = 1000
+_OF_THE_MACHINE = ("taken_at", "gpus", "nodes", "stale", "trouble")
 MOST_UNDONE = 20
 FORESEE_EVERY = 2.0  # seconds
 
@@ -44,6 +45,7 @@ class Model:
         self.history: dict[str, deque[int]] = {}
         self.data_version = 0  # grows with any change in the database
         self.order_version = 0  # grows when jobs come, go or change places
+        self.readings_version = 0  # grows with any change in what the GPUs' pane shows
         self.steered: set[int] = set()  # by the last key, so it is no surprise if they leave a list
         self.undoings: deque[tuple[str, list[Step]]] = deque(maxlen=MOST_UNDONE)  # what was done, in words
         self.colours = Colours()
@@ -68,6 +70,7 @@ class Model:
 
     def update(self, overview: Overview, acted: bool = False) -> None:
         before, self.overview = self.overview, overview
+        self.readings_version += any(dict(before)[key] != dict(overview)[key] for key in _OF_THE_MACHINE)
         if overview["taken_at"] and overview["taken_at"] - self._history_at > 0.9:
             self._history_at = overview["taken_at"]
             for gpu in overview["gpus"]:

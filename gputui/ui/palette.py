@@ -42,7 +42,7 @@ _COLOURS = {
     "lime": (154, 64),
 }
 _BASIC = {"dim": "none", "faint": "dim", "purple": "magenta", "steel": "cyan", "blue": "bright_blue"}
-_BASIC |= {"orange": "bright_red", "pink": "bright_magenta", "lime": "bright_green"}
+_BASIC |= {"text": "none", "orange": "bright_red", "pink": "bright_magenta", "lime": "bright_green"}
 _MEANINGS = {
     states.RUNNING: "cyan",
     states.QUEUED: "dim",

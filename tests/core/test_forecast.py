@@ -1,4 +1,4 @@
-from gputui.core.forecast import seconds_to_drain
+from gputui.core.forecast import expected_starts, seconds_to_drain
 from gputui.core.jobs import Family
 from tests.core.rig import Rig
 
@@ -53,3 +53,20 @@ def test_unknown_jobs_leave_a_lower_bound():
     rig.jobs[1].eta_at, rig.now = 100, 40
     rig.add()
     assert (drain(rig), seconds_to_drain(rig.queue, rig.now, at_least=True)) == (None, 260)
+
+
+def test_starts_are_foreseen_only_on_evidence():
+    rig = sweep(6)
+    assert expected_starts(rig.queue, rig.now) == {}
+    rig.jobs[1].eta_at = 100
+    assert expected_starts(rig.queue, rig.now) == {}
+    rig.jobs[2].eta_at = 100
+    assert expected_starts(rig.queue, rig.now) == {3: 100, 4: 100, 5: 200, 6: 200}
+
+
+def test_nor_beyond_a_job_of_unknown_length_or_of_another_size():
+    rig = Rig()
+    rig.add(copies=3, timeout=500)
+    rig.step()
+    rig.jobs[1].eta_at = 100
+    assert expected_starts(rig.queue, rig.now) == {2: 100}

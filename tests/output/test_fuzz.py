@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from gputui.logs.failure import diagnose
-from gputui.logs.search import find
+from gputui.logs.search import Scan
 from gputui.logs.text import UNSAFE
 from gputui.logs.window import LogView
 from tests.core.seeded import SEEDED
@@ -98,6 +98,7 @@ def test_the_same_lines_are_seen_from_either_end(tmp_path, data, wrap):
 def test_search_agrees_with_a_plain_scan(tmp_path, monkeypatch, data, text, start, backwards):
     monkeypatch.setattr("gputui.logs.search.CHUNK", 4)
     (tmp_path / "log").write_text(data)
-    offsets = [offset for offset in range(len(data)) if data.startswith(text, offset)]
+    offsets = [match.start() for match in re.finditer(text, data)]
     offsets.sort(key=lambda offset: offset < start)
-    assert find(str(tmp_path / "log"), text, start, backwards) == (offsets[-backwards] if offsets else None)
+    with open(tmp_path / "log") as file:
+        assert Scan(file.fileno(), text).find(start, backwards) == (offsets[-backwards] if offsets else None)

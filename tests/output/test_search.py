@@ -1,38 +1,54 @@
+import os
+
 import pytest
 
 from gputui.logs import search
-from gputui.logs.search import find
+from gputui.logs.search import Scan, TooSlow, count, find
 
 TEXT = "Loss a.c\nloss ÉTÉ\nLOSS été\n"
 
 
 @pytest.mark.parametrize("chunk", [search.CHUNK, 3])
 @pytest.mark.parametrize(
-    ("text", "start", "backwards", "offset"),
+    ("text", "start", "backwards", "offset", "total"),
     [
-        ("loss", 0, False, 0),
-        ("loss", 1, False, 9),
-        ("loss", 21, False, 0),
-        ("loss", 20, True, 9),
-        ("loss", 0, True, 20),
-        ("LOSS", 0, False, 20),
-        ("été", 0, False, 14),
-        ("a.c", 0, False, 5),
-        ("l.ss", 0, False, None),
-        ("", 0, False, None),
+        ("loss", 0, False, 0, 3),
+        ("loss", 1, False, 9, 3),
+        ("loss", 21, False, 0, 3),
+        ("loss", 20, True, 9, 3),
+        ("loss", 0, True, 20, 3),
+        ("LOSS", 0, False, 20, 1),
+        ("été", 0, False, 14, 2),
+        ("été", 15, False, 25, 2),
+        (r"a\.c$", 0, False, 5, 1),
+        (r"^l\S+", 1, False, 9, 3),
+        (r"\w+", 1, False, 5, 7),
+        ("x*", 0, False, None, 0),
     ],
 )
-def test_literal_smart_case_and_wrapping_round(tmp_path, monkeypatch, chunk, text, start, backwards, offset):
+def test_smart_case_and_wrapping_round(tmp_path, monkeypatch, chunk, text, start, backwards, offset, total):
     monkeypatch.setattr(search, "CHUNK", chunk)
     (tmp_path / "log").write_text(TEXT, encoding="utf-8")
-    assert find(str(tmp_path / "log"), text, start, backwards) == offset
+    with open(tmp_path / "log") as file:
+        scan = Scan(file.fileno(), text)
+        assert (scan.find(start, backwards), scan.count(len(os.fsencode(TEXT)) - 1)) == (
+            offset,
+            (total, total),
+        )
 
 
-def test_a_big_log_is_searched_in_another_process(tmp_path, bytes_read):
-    (tmp_path / "log").write_bytes(b"x" * 5_000_000 + "été".encode())
+def test_a_log_is_searched_in_another_process(tmp_path, bytes_read):
+    (tmp_path / "log").write_bytes(b"x\xff" * 2_500_000 + "été été".encode())
     assert find(str(tmp_path / "log"), "été", 0, False) == 5_000_000
+    assert count(str(tmp_path / "log"), "été", 5_000_000) == (1, 2)
     assert find(str(tmp_path / "log"), "absent", 0, True) is None
     assert bytes_read == []
+
+
+def test_a_pattern_that_takes_for_ever_is_given_up(tmp_path):
+    (tmp_path / "log").write_text("a" * 60)
+    with pytest.raises(TooSlow):
+        find(str(tmp_path / "log"), "(a+)+b", 0, False)
 
 
 def test_a_missing_log_has_no_match(tmp_path):

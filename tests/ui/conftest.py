@@ -5,6 +5,8 @@ import pytest
 from gputui.client.queue import QueueClient
 from gputui.ui.app import Gputui
 from gputui.ui.link import Link
+from tests.lab import GPUTUI
+from tests.terminal import Terminal
 from tests.ui.driving import Driver
 
 
@@ -27,3 +29,17 @@ def screen(inside_lab, monkeypatch):
             link.close()
 
     return opened
+
+
+@pytest.fixture
+def start(lab):
+    opened = []
+
+    def start(*words, program=GPUTUI, size=(120, 36), **env):
+        environment = {**lab.env, "TERM": "xterm-256color", **env}
+        opened.append(Terminal([*program, *words], environment, lab.work, size))
+        return opened[-1]
+
+    yield start
+    for terminal in opened:
+        terminal.close()

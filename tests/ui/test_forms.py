@@ -33,7 +33,7 @@ async def test_a_matrix_and_a_file_are_previewed(lab, screen):
     async with screen() as ui:
         await ui.press("a", *"echo {x}", *["tab"] * 6, *"x=1..9")
         await ui.sees("9 jobs", "$ echo 6", "and 3 more")
-        await ui.press("escape", "a", *"bad.yaml")
+        await ui.press("escape", "a", "ctrl+x", *"bad.yaml")
         await ui.sees("bad.yaml:2")
         await ui.press("ctrl+u", *"list.txt")
         await ui.sees("2 jobs from the file", "$ echo two")
@@ -71,3 +71,28 @@ def test_editor_keys(keys, text):
     for key in keys:
         editor.press(key)
     assert editor.text == text
+
+
+async def test_paths_and_flags_are_completed(lab, screen):
+    lab.write("my code/train.py", "")
+    lab.write("fit.py", "parser.add_argument('--epochs')\nparser.add_argument('-e', '--eps')")
+    async with screen() as ui:
+        await ui.press("a", *"echo my", "tab", "tab", *" fi", "right", *" --e", "tab")
+        await ui.sees("--epochs  --eps")
+        await ui.press("o", "tab", "tab", "shift+tab", "shift+tab", *"--retr", "tab", *" 2", "enter")
+        await ui.sees("queued job 1")
+    assert lab.job(1)["command"] == r"echo my\ code/train.py fit.py --epochs"
+    assert lab.json("show", 1)["retries"] == 2
+
+
+async def test_the_history_is_searched_and_a_draft_is_kept(lab, screen):
+    async with screen() as ui:
+        for number, word in enumerate(("apple", "pear"), 1):
+            await ui.press("a", *f"echo {word}", "enter")
+            await ui.sees(f"queued job {number}")
+            await ui.sees_no("Add a job")
+        await ui.press("a", "ctrl+r", *"APP", "enter", "s", "escape")
+        await ui.sees("the draft is kept")
+        await ui.press("a", "enter")
+        await ui.sees("queued job 3")
+    assert lab.job(3)["command"] == "echo apples"

@@ -67,3 +67,29 @@ async def test_a_number_that_is_cut_at_the_edge_does_not_pass_for_a_shorter_one(
     async with screen() as ui:
         await ui.sees("000… ", "padded")
         assert "…" not in next(row for row in ui.text.splitlines() if "│ padded" in row)
+
+
+async def test_a_search_is_a_pattern_and_is_counted(lab, screen):
+    lab.add(f"seq 300; echo {'a' * 50}")
+    lab.reaches(1)
+    async with screen() as ui:
+        await ui.press("enter", *"/^2(")
+        await ui.sees("missing )")
+        await ui.press("backspace", *r"\d$", "enter")
+        await ui.sees("10 of 10")
+        await ui.press("N")
+        await ui.sees("9 of 10")
+        await ui.press("G", *"/(a+)+b", "enter")
+        await ui.sees("its pattern takes too long")
+
+
+async def test_marked_logs_go_side_by_side_where_there_is_room(lab, screen):
+    for word in ("left", "right"):
+        lab.add("--name", "job", f"echo {word}-log; sleep 600")
+    async with screen() as ui:
+        await ui.sees("2 running")
+        await ui.press("ctrl+a", "enter")
+        await ui.sees("left-log", "right-log")
+        assert ui.where("left-log")[1] == ui.where("right-log")[1]
+        await ui.pilot.resize_terminal(80, 24)
+        await ui.until(lambda: ui.where("left-log")[1] < ui.where("right-log")[1])

@@ -28,6 +28,11 @@ VIEWS = {
     "confirm": ["c"],
     "help": ["?"],
     "palette": [":", *"pri"],
+    "processes": ["shift+tab", "right", "enter"],
+    "charts": ["ctrl+a", "C", "left", "pageup"],
+    "presenter": ["P"],
+    "parameters": ["w", "B"],
+    "logs": ["space", "space", "enter"],
 }
 SIZES = [(80, 24), (160, 45)]
 
@@ -95,8 +100,8 @@ async def test_no_size_breaks_any_view():
         driver = Driver(pilot)
         for size in [(1, 1), (9, 4), (24, 9), (50, 14), (300, 90), (80, 24)]:
             await pilot.resize_terminal(*size)
-            for key in "?adwlc:":
-                await driver.press(key)
+            for keys in (*"?adwlc:CP", "wB", ["ctrl+a", "C", "left", "L"], ["shift+tab", "enter"]):
+                await driver.press(*keys)
                 assert len(driver.text.splitlines()) == size[1]
-                await driver.press("escape")
+                await driver.press("escape", "escape", "escape")
         assert "train" in driver.text

@@ -51,8 +51,8 @@ async def test_pruned_trials_and_what_they_saved_are_shown(lab, screen):
     lab.run("wait")
     async with screen() as ui:
         await ui.press("w")
-        await ui.sees("1 stopped early, saving", "pruned at step 3", "Best so far")
-        await ui.press("C")
+        await ui.sees("1 stopped early, saving", "pruned at step 3", "Parameters", "0 of 1 finished")
+        await ui.press("B", "B")
         await ui.until(lambda: "the best trials" not in ui.text and "Best so far" in ui.text)
 
 
@@ -64,3 +64,15 @@ async def test_a_search_is_started_and_extended_from_forms(lab, screen):
         await ui.press("w", "A", "3", "enter")
         await ui.sees("queued 3 jobs")
     assert len({job["params"]["x"] for job in lab.json("wait")}) == 5
+
+
+async def test_w_keeps_the_trial_and_opens_no_unrelated_sweep(lab, screen):
+    lab.run("add", "--name", "tune", "--matrix", "x=1..4", "echo loss={x}")
+    lab.add("--hold", "true")
+    lab.run("wait", "tune")
+    async with screen() as ui:
+        await ui.press("w")
+        await ui.sees("job 5 is in no sweep")
+        await ui.press(*"/x=3", "enter", "w")
+        await ui.sees("Leaderboard", "3/4")
+        assert ui.app.view.job_id() == 3

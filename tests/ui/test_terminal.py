@@ -9,22 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.lab import GPUTUI, eventually, is_alive
-from tests.terminal import Terminal
-
-
-@pytest.fixture
-def start(lab):
-    opened = []
-
-    def start(*words, program=GPUTUI, size=(120, 36), **env):
-        environment = {**lab.env, "TERM": "xterm-256color", **env}
-        opened.append(Terminal([*program, *words], environment, lab.work, size))
-        return opened[-1]
-
-    yield start
-    for terminal in opened:
-        terminal.close()
+from tests.lab import eventually, is_alive
 
 
 def host_a_busy_queue(lab, start, **more):

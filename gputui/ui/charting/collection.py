@@ -15,6 +15,8 @@ from gputui.sweeps.naming import metric_of
 from gputui.ui.charting.curves import Curve, from_series, mean_of, smoothed
 from gputui.ui.model import Model
 
+COUNTERS = ("step", "global_step", "epoch")  # against the step, each is a straight line
+
 
 class Treatment(NamedTuple):
     by_time: bool = False
@@ -53,6 +55,7 @@ class Collection:
         self.jobs = jobs = {job.id: job for job in model.jobs(self._ids)}
         headline = next(filter(None, map(metric_of, jobs.values())), None)
         names = dict.fromkeys(name for job in jobs.values() for name in job.metrics)
+        names = {name: None for name in names if name not in COUNTERS} or names
         fresh = sorted(
             names.keys() - set(self.metrics), key=lambda name: (name != headline, not is_result(name), name)
         )

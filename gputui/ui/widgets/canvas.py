@@ -71,6 +71,7 @@ class Canvas(Widget):
         self._strips: list[Strip] = []
         self._drawn_for: tuple[Size, Palette] | None = None
         self._asked_height: int | None = None
+        self._inputs: object = None
 
     @property
     def ui(self) -> Ui:
@@ -95,6 +96,10 @@ class Canvas(Widget):
         """Those that matter most come first."""
         return self.hints
 
+    def inputs(self) -> object:
+        """While this stays equal, the pane is not drawn again. None if it cannot tell."""
+        return None
+
     def gather(self, height: int) -> None:
         """Read from the queue what `draw` is about to show, which itself reads nothing."""
 
@@ -116,15 +121,22 @@ class Canvas(Widget):
         return self._asked_height or 0
 
     def redraw(self) -> None:
-        if self._asked_height not in (None, self.wanted_height(self.size.width, self.app.size.height)):
+        if not self.display:
+            return
+        before, inputs = self._inputs, self.inputs()
+        self._inputs = inputs, self.ui.palette, self.app.size
+        if inputs is not None and before == self._inputs:
+            return
+        size = self.size
+        if self._asked_height not in (None, self.wanted_height(size.width, self.app.size.height)):
             self.refresh(layout=True)
-        if self._drawn_for and self.display and (changed := self._update()):
-            self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
+        if self._drawn_for and (changed := self._update(size)):
+            self.refresh(*(Region(0, y, size.width, 1) for y in changed))
 
-    def _update(self) -> list[int]:
-        (width, height), palette = self.size, self.ui.palette
-        if self._drawn_for != (self.size, palette):
-            self._drawn_for = self.size, palette
+    def _update(self, size: Size) -> list[int]:
+        (width, height), palette = size, self.ui.palette
+        if self._drawn_for != (size, palette):
+            self._drawn_for = size, palette
             self._lines, self._strips = [[("", "undrawn")]] * height, [Strip([])] * height
         lines: list[Line] = []
         if width >= 8 and height:
@@ -140,12 +152,11 @@ class Canvas(Widget):
         return changed
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        if self._drawn_for != (self.size, self.ui.palette):
-            self._update()
+        size = self.size
+        if self._drawn_for != (size, self.ui.palette):
+            self._update(size)
         strips = self._strips[crop.y : crop.bottom]
-        return (
-            strips if crop.width == self.size.width else [strip.crop(crop.x, crop.right) for strip in strips]
-        )
+        return strips if crop.width == size.width else [strip.crop(crop.x, crop.right) for strip in strips]
 
     async def on_click(self, event: events.Click) -> None:
         event.stop()

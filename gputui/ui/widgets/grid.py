@@ -75,6 +75,10 @@ class DeviceGrid(Canvas):
             f"node:{node['name']}" for node in self._cluster_nodes
         ]
 
+    def inputs(self) -> object:
+        model = self.model
+        return model.readings_version, model.order_version, self.has_keys, self.cursor, self.chosen
+
     def gather(self, height: int) -> None:
         jobs = self.model.jobs(job for gpu in self._gpus for job in gpu["jobs"])
         self._labels = {job.id: label(job) for job in jobs}

@@ -48,6 +48,9 @@ class Header(Canvas):
             texts.append("the NVIDIA driver does not answer: readings are stale")
         return wrapped(printable("! " + "  ! ".join(texts)), width - 2, MOST_TROUBLE_LINES) if texts else []
 
+    def inputs(self) -> object:
+        return self.model.overview, self.model.data_version
+
     def wanted_height(self, width: int, screen_height: int) -> int:
         return 1 + len(self._troubles(width))
 

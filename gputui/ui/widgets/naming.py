@@ -20,6 +20,10 @@ class Names:
         self._first: dict[str | None, dict[str, str]] = {}  # by sweep
         self._varying: dict[str | None, set[str]] = {}
 
+    @property
+    def learned(self) -> int:
+        return sum(map(len, self._varying.values()))
+
     def learn(self, jobs: Iterable[JobRecord]) -> None:
         if len(self._first) > MOST_SWEEPS:
             self._first, self._varying = {}, {}

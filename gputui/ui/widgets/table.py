@@ -49,6 +49,8 @@ class JobTable(JobList):
         self._name_width = 20  # it only grows, so that columns do not jump as rows pass by
         self._headings: list[tuple[str, Sort | None]] = []
         self._names = Names()
+        self._made_for: object = None
+        self._made: dict[object, list[Line]] = {}
 
     def key_hints(self) -> tuple[Key, ...]:
         if not self.rows:
@@ -167,12 +169,22 @@ class JobTable(JobList):
         for index in indices:
             row = 0 if index is None else self.rows[index]
             if job := self.records.get(row):
-                lines = columns.job(job, self._names, now, self.model.starts.get(row), above)
+                lines = self._job_lines(job, columns, now, above)
             else:
                 lines = [columns.sweep(self.model.sweeps[-row]) if -row in self.model.sweeps else []]
             above = note(job, with_slurm_id=False) if job else ""
             rows += [(index, line) for line in lines]
         return rows
+
+    def _job_lines(self, job: JobRecord, columns: Columns, now: float, above: str) -> list[Line]:
+        """A key that only moves the cursor finds every row made already."""
+        model = self.model
+        moment = columns, model.data_version, int(now), self._names.learned
+        if moment != self._made_for:
+            self._made_for, self._made = moment, {}
+        if (key := (job.id, job.reason, model.starts.get(job.id), above)) not in self._made:
+            self._made[key] = columns.job(job, self._names, now, model.starts.get(job.id), above)
+        return self._made[key]
 
     def _nothing(self, width: int, height: int) -> list[Line]:
         if self.model.total:
