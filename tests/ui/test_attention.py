@@ -1,5 +1,6 @@
 """The title, the bell, notifications, and what is told on return."""
 
+import re
 import shlex
 import shutil
 import subprocess
@@ -12,12 +13,17 @@ from tests.lab import GPUTUI
 FAILURE = b"\x1b]9;gputui: job 1 (bad\\x1b) failed: exit code 3\x1b\\"
 
 
+def has_rung(terminal):
+    """The same byte also ends Textual's requests for a mouse pointer."""
+    return b"\a" in re.sub(rb"\x1b\]22;\w*\a", b"", terminal.output)
+
+
 def test_a_failure_and_the_end_of_a_sweep_are_announced(lab, start):
     lab.add("--name", "bad\x1b", f"{lab.until('fail')}; exit 3")
     lab.run("add", "--name", "tune", "--matrix", "n=1..2", f"[ {{n}} = 1 ] || {lab.until('end')}")
     terminal = start()
     terminal.until(lambda: terminal.screen.title.startswith("50% tune, 2 running - gputui"))
-    assert b"\a" not in terminal.output
+    assert not has_rung(terminal)
     lab.open("fail")
     terminal.until(lambda: b"\a" + FAILURE in terminal.output)
     lab.open("end")
@@ -36,8 +42,8 @@ def test_a_setting_turns_them_off(lab, start):
     terminal.sees("1 failed")
     terminal.send("q")
     terminal.ends()
-    assert b"\a" not in terminal.output
-    assert b"\x1b]" not in terminal.output
+    assert not has_rung(terminal)
+    assert not re.search(rb"\x1b\](2|9|777);", terminal.output)
 
 
 @pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
@@ -84,7 +90,8 @@ def test_every_view_in_sixteen_colours_and_ascii(lab, start):
         ("C\rv", " ~ "),
         ("P", "12 of 12 trials"),
         ("Pw", "Leaderboard"),
-        ("w\x1b[Z\r", "Temperature"),
+        ("\x1b", "GPUs"),
+        ("\x1b[Z\r", "Temperature"),
     ):
         terminal.send(keys)
         terminal.sees(text)
