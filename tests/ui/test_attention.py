@@ -90,7 +90,7 @@ def test_every_view_in_sixteen_colours_and_ascii(lab, start):
         ("C\rv", " ~ "),
         ("P", "12 of 12 trials"),
         ("Pw", "Leaderboard"),
-        ("\x1b", "GPUs"),
+        ("\x1b", "PROGRESS"),
         ("\x1b[Z\r", "Temperature"),
     ):
         terminal.send(keys)

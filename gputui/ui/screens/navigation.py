@@ -87,6 +87,8 @@ class Navigation:
             ui.complain(f"{other}, and w works on a sweep's trial" if ui.model.sweeps else NO_SWEEP)
             return None
         view = SweepView(sweep, job_id)
+        while len(app.screen_stack) > 2:  # or `Esc` would lead back to the same sweep
+            app.pop_screen()
         return app.switch_screen(view) if len(app.screen_stack) > 1 else app.push_screen(view)
 
     def do_present(self) -> object:
