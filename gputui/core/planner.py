@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Generator, Iterator
 from heapq import heapify, heappop, heappush
 
+from gputui.core.convoy import Convoy
 from gputui.core.jobs import Job, Need
 from gputui.core.placement import choose
 from gputui.core.pool import Gpu, Pool
@@ -21,14 +22,17 @@ class Planner:
         self._ready = ready
         self._pool = pool
         self._reserved_before: tuple[str, ...] = ()
+        self._convoy = Convoy(ready)
+        self._draining_for: Job | None = None
 
     def starts(self, now: float) -> Iterator[tuple[Job, tuple[str, ...]]]:
         """Each job must be booked and taken out of the ready ones before the next is asked for."""
+        self._convoy.review(now)
         while (yield from self._one_pass(now)):
             pass
 
     def _one_pass(self, now: float) -> Generator[tuple[Job, tuple[str, ...]], None, bool]:
-        """Returns whether a start may have changed a reservation in some job's favour."""
+        """Returns whether a start may have changed the order, or a reservation in some job's favour."""
         held_back = outdated = False
         any_open = self._pool.any_open()
         heap = [
@@ -51,6 +55,7 @@ class Planner:
                 headless = (need.gpus > 0) not in heads
                 if headless and self._pool.could_hold(job, need):
                     heads[need.gpus > 0], reservations, headless = job, None, False
+                    self._draining_for = job if need.gpus > 1 else self._draining_for
                 if index + 1 < depth and group.floor != need:
                     following = group.seek(index + 1, depth, self._may_fit(job, group, headless))
             else:
@@ -62,6 +67,8 @@ class Planner:
                 devices = self.around(reservations, job, fitting, now)
                 if devices is not None:
                     yield job, devices
+                    if job is self._draining_for and self._convoy.form_behind(job, now):
+                        return True
                     if job.family.limited and any(head.family is job.family for head in heads.values()):
                         return True  # the head may now wait for its sweep's limit, and reserve nothing
                     outdated = held_back

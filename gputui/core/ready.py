@@ -55,6 +55,7 @@ class ReadyJobs:
     def __init__(self) -> None:
         self.groups: dict[tuple[Need, bool, Family | None], Group] = {}
         self._group_of: dict[int, Group] = {}
+        self._moved: dict[int, int] = {}  # the places of the jobs that are out of turn
 
     def __len__(self) -> int:
         return len(self._group_of)
@@ -70,9 +71,15 @@ class ReadyJobs:
     def _key(job: Job) -> tuple[Need, bool, Family | None]:
         return _floor(job.need), job.spec.remote, job.family if job.family.limited else None
 
+    def move(self, job: Job, place: int) -> None:
+        """Have it stand there, and not at its turn, until it leaves."""
+        self.discard(job)
+        self._moved[job.id] = place
+        self.add(job)
+
     def add(self, job: Job) -> None:
         key = self._key(job)
-        group, entry = self.groups.get(key), (-job.priority, job.turn, job)
+        group, entry = self.groups.get(key), (-job.priority, self._moved.get(job.id, job.turn), job)
         if group is None:
             group = self.groups[key] = Group(key[0], key[1], entry)
         elif entry < group.first:
@@ -84,10 +91,11 @@ class ReadyJobs:
         group = self._group_of.pop(job.id, None)
         if group is None:
             return
+        place = self._moved.pop(job.id, job.turn)
         if group.first[2] is job:
             group.entries.pop(0)
         else:
-            group.entries.remove((-job.priority, job.turn, job))
+            group.entries.remove((-job.priority, place, job))
         if group.entries:
             group.first = group.entries[0]
         else:
