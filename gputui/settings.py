@@ -48,6 +48,7 @@ class Settings:
     stall_after: float = 1800
     snapshot: bool = False
     notify: bool = True
+    claims_dir: str | None = "/tmp"
     backend: str = options.LOCAL
     slurm: SlurmSettings = SlurmSettings()
 
@@ -64,6 +65,10 @@ def _interval(value: object) -> float:
     if seconds < 0.1:
         raise InputError("it must be at least 0.1s")
     return seconds
+
+
+def _is_none(value: object) -> bool:
+    return str(value).strip().lower() == "none"
 
 
 def _folder(value: object) -> str:
@@ -105,9 +110,10 @@ _TOP: Parsers = {
     "on_idle": _hook,
     "on_sweep_end": _hook,
     "on_warning": _hook,
-    "stall_after": lambda value: math.inf if str(value).strip().lower() == "none" else _interval(value),
+    "stall_after": lambda value: math.inf if _is_none(value) else _interval(value),
     "snapshot": parse_boolean,
     "notify": parse_boolean,
+    "claims_dir": lambda value: None if _is_none(value) else _folder(value),
     "backend": options.parse_backend,
 }
 

@@ -63,14 +63,18 @@ class Lab:
         self.work.mkdir(parents=True)
         state = self.folder / "state"
         state.mkdir()
+        self.claims = self.folder / "claims"
+        self.claims.mkdir()
         self.home = Home(str(state), str(state / "config.yaml"))
         self.env = {**clean_environment(), "GPUTUI_HOME": str(state), "PWD": str(self.work)}
+        self.program, self.as_user = GPUTUI, {}
         self._children = []
         self.settings(settings)
 
     def settings(self, text):
-        """Eight CPUs and a short grace, unless the text says otherwise."""
-        usual = [line for line in ("cpus: 8", "kill_grace: 0.5s") if line.split()[0] not in text]
+        """Eight CPUs, a short grace and claims of its own, unless the text says otherwise."""
+        defaults = "cpus: 8", "kill_grace: 0.5s", f"claims_dir: {json.dumps(str(self.claims))}"
+        usual = [line for line in defaults if line.split()[0] not in text]
         draft = Path(f"{self.home.settings}.new")
         draft.write_text("\n".join([*usual, text, ""]))
         draft.replace(self.home.settings)
@@ -88,11 +92,11 @@ class Lab:
 
     def run(self, *words, status=0, env=None, **more):
         """Run gputui, and check its exit status unless that is None."""
-        more = {"cwd": self.work, "text": True, "errors": "surrogateescape", **more}
+        more = {"cwd": self.work, "text": True, "errors": "surrogateescape", **self.as_user, **more}
         if not more["text"]:
             del more["errors"]
         result = subprocess.run(
-            [*GPUTUI, *map(str, words)],
+            [*self.program, *map(str, words)],
             env={**self.env, **(env or {})},
             capture_output=True,
             timeout=PATIENCE * 2,

@@ -16,6 +16,7 @@ from gputui.store.loading import Handle
 from gputui.store.restoring import Kept
 from gputui.system import wire
 from gputui.system.allowance import own_allowance
+from gputui.system.claimfile import ClaimFile
 from gputui.system.home import Home, open_private, remove_file
 from gputui.system.processes import KEEPER, boot_id, python_command
 
@@ -36,6 +37,10 @@ class Keeper:
     allowance: Allowance | None = None  # its own, which it took from us
     idle_since: float = 0
     can_freeze: bool = True
+    claim: ClaimFile | None = None  # we write it for each job with GPUs, and the keeper clears it
+
+    def claims_at(self, stem: str | None) -> bool:
+        return self.claim is not None and self.claim.stem == stem and self.claim.is_in_place()
 
     def read_journal(self, job: Job) -> tuple[Record | None, Report | None]:
         return journal.read(self.path, job.id, job.attempt)
@@ -50,18 +55,21 @@ def this_boot() -> str:
     return boot_id()[:8]
 
 
-def start_keeper(home: Home) -> Keeper:
+def start_keeper(home: Home, claim: ClaimFile | None) -> Keeper:
     """Its journal and socket exist before it does, so that it can be adopted from its first instant."""
-    keeper = Keeper(f"{home.keepers}/{os.urandom(6).hex()}", 0, None, allowance=own_allowance())
+    keeper = Keeper(f"{home.keepers}/{os.urandom(6).hex()}", 0, None, allowance=own_allowance(), claim=claim)
     passed: list[int] = []
     ours, theirs = socket.socketpair()
     try:
         passed.append(theirs.detach())
         passed.append(wire.listen(f"{keeper.path}.sock").detach())
         passed.append(journal.create(keeper.path))
+        if claim:
+            passed.append(os.dup(claim.fd))
+        arguments = [*map(str, passed), *([claim.path] if claim else [])]
         with open(open_private(home.scheduler_log, os.O_WRONLY | os.O_APPEND), "wb") as log:
             keeper.process = subprocess.Popen(
-                python_command("gputui.keeper.local", KEEPER, *map(str, passed), bare=True),
+                python_command("gputui.keeper.local", KEEPER, *arguments, bare=True),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -73,6 +81,8 @@ def start_keeper(home: Home) -> Keeper:
     except OSError:
         ours.close()
         keeper.remove_files()
+        if claim:
+            claim.remove()
         raise
     finally:
         for fd in passed:

@@ -42,10 +42,24 @@ class LocalBackend:
         """core.admission has checked all that there is to check."""
 
     def prepare(self, job: Job) -> Handle:
-        keeper = self._idle.pop() if self._idle else self._listen_to(start_keeper(self._host.home))
+        keeper = self._take_keeper(self._host.claims_stem if job.devices else None)
         keeper.job, keeper.ordered = job, False
         self._working[job.id] = keeper
         return {"keeper": keeper.path.rpartition("/")[2], "pid": keeper.pid, "boot": self._boot}
+
+    def _take_keeper(self, claims_stem: str | None) -> Keeper:
+        claim = None
+        if claims_stem:
+            for index in reversed(range(len(self._idle))):
+                if self._idle[index].claims_at(claims_stem):
+                    return self._idle.pop(index)
+            claim = self._host.new_claim_file()
+        if self._idle and not claim:
+            return self._idle.pop()
+        return self._listen_to(start_keeper(self._host.home, claim))
+
+    def keeper_of(self, job: Job) -> Keeper | None:
+        return self._working.get(job.id)
 
     def launch(self, job: Job) -> None:
         keeper = self._working.get(job.id)
@@ -120,7 +134,10 @@ class LocalBackend:
             self._send(keeper, ("freeze", job.id, job.attempt, job.frozen_at is not None))
 
     def recall(self, job: Job) -> bool:
-        return False
+        keeper = self._working[job.id]
+        if not keeper.ordered:
+            self._free(keeper, reusable=True)
+        return not keeper.ordered
 
     def reprioritised(self, job: Job) -> None:
         """A job that is placed here is running already."""
@@ -142,6 +159,8 @@ class LocalBackend:
     def close(self) -> None:
         for keeper in (*self._idle, *self._working.values()):
             self._hang_up(keeper)
+            if keeper.claim:
+                keeper.claim.close()
         for keeper in self._idle:
             try:
                 if keeper.process:
@@ -226,6 +245,8 @@ class LocalBackend:
         assert keeper.job
         del self._working[keeper.job.id]
         self.roots.pop(keeper.pid, None)
+        if keeper.claim and keeper.job.devices:
+            keeper.claim.clear()
         keeper.job = None
         if reusable:
             keeper.idle_since = time.monotonic()
@@ -242,6 +263,9 @@ class LocalBackend:
 
     def _retire(self, keeper: Keeper) -> None:
         self._hang_up(keeper)
+        if keeper.claim:
+            keeper.claim.remove()
+            keeper.claim = None
         self._host.after_commit(keeper.remove_files)  # until then, its journal is the only record
         if keeper.process:
             self._exiting.append(keeper.process)

@@ -10,6 +10,7 @@ from gputui.model.records import Report
 from gputui.settings import Settings
 from gputui.store.loading import Handle, Recipe
 from gputui.store.writer import Columns
+from gputui.system.claimfile import ClaimFile
 from gputui.system.home import Home
 from gputui.system.loop import Callback, Loop
 
@@ -28,6 +29,12 @@ class Host(Protocol):
 
     def device_names(self, job: Job) -> list[str]:
         """Its devices, as CUDA is to be told them."""
+
+    @property
+    def claims_stem(self) -> str | None:
+        """How the paths of this queue's claims begin, if it makes any."""
+
+    def new_claim_file(self) -> ClaimFile | None: ...
 
     def next_remote(self) -> Job | None:
         """The job that goes to the cluster when there is next room for one."""

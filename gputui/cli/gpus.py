@@ -9,7 +9,7 @@ from gputui.cli.parsing import define_json
 from gputui.cli.printing import notice, print_json, print_table
 from gputui.client.flags import Parser
 from gputui.client.queue import QueueClient
-from gputui.display.gpus import PROCESS_HEADINGS, by_memory, process_row, remarks
+from gputui.display.gpus import PROCESS_HEADINGS, by_memory, others_waiting, process_row, remarks
 from gputui.display.jobs import label
 from gputui.logs.text import printable
 from gputui.model.errors import InputError, unknown
@@ -20,7 +20,7 @@ from gputui.system.home import Home
 
 FIELDS = (
     *("index", "id", "uuid", "name", "memory_total", "memory_used", "memory_reserved", "utilization"),
-    *("temperature", "power", "jobs", "processes", "enabled", "error"),
+    *("temperature", "power", "jobs", "processes", "enabled", "error", "booked_by"),
 )
 ACTIONS = ("disable", "enable")
 
@@ -48,7 +48,7 @@ def gpus(home: Home, arguments: Namespace) -> None:
         time.sleep(0.05)  # sinfo is under way
         overview = client.ask().overview(fresh=False)
     stale = "the driver does not answer, so these readings are stale" if overview["stale"] else None
-    for trouble in filter(None, (overview["trouble"] or stale, *overview["troubles"])):
+    for trouble in filter(None, (overview["trouble"] or stale, *overview["troubles"], overview["hint"])):
         notice(trouble)
     if arguments.json:
         extra = {"simulated": overview["simulated"], "stale": overview["stale"]}
@@ -58,6 +58,8 @@ def gpus(home: Home, arguments: Namespace) -> None:
         headings = ("GPU", "NAME", "UTIL", "MEMORY", "BOOKED", "TEMP", "POWER", "JOBS", "OTHERS", "NOTE")
         print_table(headings, [_row(gpu) for gpu in overview["gpus"]], headings[2:7])
         _print_processes(client, overview["gpus"])
+        if waiting := others_waiting(overview["others_waiting"]):
+            print(f"\n{waiting}")
     if nodes := overview["nodes"]:
         rows = [(node["name"], node["state"], f"{node['gpus_used']}/{node['gpus']}") for node in nodes]
         print_table(("NODE", "STATE", "GPUS TAKEN"), [[printable(text) for text in row] for row in rows])

@@ -68,6 +68,8 @@ def print_jobs(home: Home, selection: Selection, as_json: bool) -> None:
         headings = ("ID", "STATE", "NAME", "GPU", "PRI", "TIME", "DONE", "ETA", "METRIC", "NOTE")
         now = time.time()
         print_table(headings, (_row(job, now) for job in jobs), right=("ID", "PRI", "TIME", "DONE", "ETA"))
+        if client.status and client.status["hint"]:
+            notice(client.status["hint"])
     if not ids and selection:
         notice("no job matches")
     elif not ids and not home.neighbours():

@@ -49,6 +49,8 @@ def status(home: Home, arguments: Namespace) -> None:
     print("queue     ", ("paused; " if paused else "") + (count_states(counts) or "empty"))
     if drain:
         print("all done  ", f"in about {format_duration(drain)}")
+    if scheduler and scheduler["hint"]:
+        print("hint      ", scheduler["hint"])
     if home.simulate:
         print("GPUs      ", f"simulated, {home.simulate}")
     size = format_size(disk) if disk >= 1 else f"{disk * 1024:.0f}K"

@@ -35,7 +35,8 @@ class Convoy:
             return False  # they can fill the next drain, so it costs little
         lines = (
             takewhile(
-                lambda entry: entry[0] == -leader.priority, group.entries.irange((-leader.priority, -math.inf))
+                lambda entry: entry[0] == -leader.priority,
+                group.entries.irange((-leader.priority, -math.inf)),
             )
             for group in groups
             if group.floor.gpus > 1 and not group.first[2].family.full

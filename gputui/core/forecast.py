@@ -64,6 +64,8 @@ def expected_starts(queue: QueueState, now: float) -> dict[int, float]:
     """Of the next jobs in the line for GPUs, and in that for CPUs. A timeout is no evidence of a length."""
     if queue.paused:
         return {}
+    if queue.pool.guests or queue.planner.fairness.rivals:  # nothing is known of their lengths
+        return _line_of_starts(queue, now, False)
     return {**_line_of_starts(queue, now, True), **_line_of_starts(queue, now, False)}
 
 

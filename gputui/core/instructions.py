@@ -56,6 +56,13 @@ class Update:
 
 
 @dataclass(slots=True)
+class Rebook:
+    """What it books has changed while it runs."""
+
+    job: Job
+
+
+@dataclass(slots=True)
 class Finish:
     """Its attempt is over, or it ended while it waited. With `again`, a Requeue follows."""
 
@@ -69,4 +76,4 @@ class Remember:
     family: Family
 
 
-Instruction = Launch | Draw | Stop | Suspend | Recall | Requeue | Update | Finish | Remember
+Instruction = Launch | Draw | Stop | Suspend | Recall | Requeue | Update | Rebook | Finish | Remember

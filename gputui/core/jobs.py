@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gputui.core.claims import Claimant
 from gputui.core.lifecycle import PLACED, STATES, Event, Phase, following
 from gputui.core.pruning import Referee
 from gputui.model.causes import Cause, Preempted, StopCause
@@ -19,6 +20,7 @@ class Need(NamedTuple):
     memory: int | None = None  # MiB on each GPU
     on: frozenset[str] | None = None
     counted: tuple[tuple[str, int], ...] = ()  # cpus, ram and named resources, sorted
+    load: int | None = None  # per cent of a GPU's time; with a figure, even 0, it shuns a GPU that is full
 
 
 class Spec(NamedTuple):
@@ -31,6 +33,15 @@ class Spec(NamedTuple):
     preemptible: bool = False
     snapshot: bool = False
     interactive: bool = False  # it has a terminal, or a user's pipes
+
+
+class Measured(NamedTuple):
+    peak: int | None = None
+    longest: float | None = None
+    load: int | None = None
+
+
+_NOTHING = Measured()
 
 
 @dataclass(slots=True, eq=False)
@@ -46,6 +57,10 @@ class Family:
     finished: int = 0
     total_seconds: float = 0
     longest: float | None = None
+    load: int | None = None  # what one of them made of a GPU's time while alone on it, in per cent
+    lineage: str | None = None  # the key under which sweeps of the same command leave what they measured
+    earlier: Measured = _NOTHING  # what was left there
+    steady: dict[int, int] = field(default_factory=dict)  # running ones that have settled, with their peaks
     stopping: Stopping | None = None
     searches: bool = False  # its trials get their parameters as they start
     referee: Referee | None = None  # once the rungs and the curves so far are known
@@ -53,6 +68,15 @@ class Family:
     active: int = 0
     placed: int = 0
     held: int = 0
+
+    def expected_peak(self) -> int | None:
+        """Until one has run to its end, the earlier sweep may have had the larger trials."""
+        if self.finished and self.peak:
+            return self.peak
+        return max(self.peak or 0, self.earlier.peak or 0) or None
+
+    def expected_seconds(self) -> float:
+        return self.longest or self.earlier.longest or math.inf
 
     @property
     def limited(self) -> bool:
@@ -113,6 +137,7 @@ class Job:
     quiet_since: float | None = None  # once it counts as stalled
     code: int | None = None  # the stored record of what it was submitted with
     ending: State = LOST  # how it ended, once it has
+    claimant: Claimant | None = None  # of another queue's job
 
     def __lt__(self, other: Job) -> bool:
         return self.id < other.id  # breaks a tie of turns
@@ -130,7 +155,7 @@ class Job:
 
     def expected_seconds(self) -> float:
         """How long an attempt may take, on the safe side; infinite if nothing is known."""
-        return min(self.spec.timeout or math.inf, self.family.longest or math.inf)
+        return min(self.spec.timeout or math.inf, self.family.expected_seconds())
 
     def seconds_frozen(self, now: float) -> float:
         return self.frozen_seconds + (0 if self.frozen_at is None else now - self.frozen_at)
@@ -142,9 +167,14 @@ class Job:
             return math.inf
         started = now if self.started_at is None else self.started_at + self.frozen_seconds
         deadline = max(now, started + (self.spec.timeout or math.inf))
-        guess = self.eta_at or started + (self.family.longest or math.inf)
+        guess = self.eta_at or started + self.family.expected_seconds()
         # A job that has outlived the guess may run for any time, up to its timeout.
         return min(guess, deadline) if guess >= now else deadline
+
+
+def guest_job(number: int, claimant: Claimant, need: Need, devices: tuple[str, ...] = ()) -> Job:
+    """Another queue's. Its number is negative, and nothing is known of its length."""
+    return Job(number, Spec(need), Family(""), need, Phase.RUNNING, devices=devices, claimant=claimant)
 
 
 ALONE = -1

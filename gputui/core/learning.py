@@ -1,6 +1,8 @@
-"""What finished jobs teach about their siblings: how long they take and how much memory to book."""
+"""What jobs teach about their siblings: how long they take and how much memory to book."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 from gputui.core.jobs import ALONE, Family, Job, Need, Outcome
 from gputui.core.pool import Pool
@@ -8,34 +10,70 @@ from gputui.model.states import SUCCEEDED
 
 MARGIN = 1.15  # memory is sampled, so the true peak may be a little above the one seen
 STEP = 256
+UNVALIDATED = 2  # times its peak so far, for a job whose validation may be yet to come
+LOAD_STEP = 5
+
+
+class Steady(NamedTuple):
+    """Of a running job whose memory has stopped growing."""
+
+    peak: int
+    has_validated: bool
+    load: int | None
 
 
 def with_margin(peak: int) -> int:
     return (int(peak * MARGIN) // STEP + 1) * STEP
 
 
-def learn(family: Family, outcome: Outcome, frozen_seconds: float) -> None:
-    succeeded = outcome.state == SUCCEEDED
+def learn_while_running(job: Job, steady: Steady) -> None:
+    family = job.family
+    family.steady[job.id] = steady.peak
+    if steady.has_validated:
+        family.peak = max(family.peak or 0, steady.peak)
+    if steady.load is not None and (family.load is None or abs(steady.load - family.load) > 2 * LOAD_STEP):
+        family.load = steady.load
+
+
+def learn(job: Job, outcome: Outcome) -> None:
+    family, succeeded = job.family, outcome.state == SUCCEEDED
+    family.steady.pop(job.id, None)
     # A job that failed may not have reached its peak, so it can only raise the figure.
     if outcome.peak_gpu_memory and (succeeded or family.peak is not None):
         family.peak = max(family.peak or 0, outcome.peak_gpu_memory)
     if succeeded and outcome.started_at is not None:
-        seconds = max(0.001, outcome.ended_at - outcome.started_at - frozen_seconds)
+        seconds = max(0.001, outcome.ended_at - outcome.started_at - job.frozen_seconds)
         family.finished += 1
         family.total_seconds += seconds
         family.longest = max(family.longest or 0, seconds)
 
 
+def size_of(family: Family) -> tuple[int | None, int]:
+    """The memory and the load for one of them to book."""
+    peak = family.expected_peak()
+    memory = peak and with_margin(peak)
+    if family.steady and (largest := max(family.steady.values())) > (memory or 0):
+        memory = with_margin(UNVALIDATED * largest)
+    return memory, (family.load or family.earlier.load or 0) // LOAD_STEP * LOAD_STEP
+
+
+def takes_whole_gpus_by_default(job: Job) -> bool:
+    need = job.spec.need
+    return (
+        bool(need.gpus) and (need.slots, need.memory) == (1, None) and not (job.spec.auto or job.spec.remote)
+    )
+
+
 def auto_need(job: Job, pool: Pool) -> Need:
     """Whole GPUs, until the family is measured; and again once the figure is too large to share."""
-    whole = job.spec.need
-    if job.family.peak is None or job.room == ALONE:
+    whole, (memory, load) = job.spec.need, size_of(job.family)
+    if memory is None or job.room == ALONE:
         return whole
-    memory = max(with_margin(job.family.peak), job.room)
+    memory = max(memory, job.room)
     capacities = _capacities(job, pool)
     if len(capacities) < whole.gpus or memory > capacities[whole.gpus - 1] * 0.75:
         return whole
-    return whole._replace(slots=0, memory=memory)
+    return whole._replace(slots=0, memory=memory, load=load)
 
 
 def more_room(job: Job, outcome: Outcome, pool: Pool) -> int:

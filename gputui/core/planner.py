@@ -7,13 +7,13 @@ from collections.abc import Callable, Generator, Iterator
 from heapq import heapify, heappop, heappush
 
 from gputui.core.convoy import Convoy
+from gputui.core.fairness import Fairness
 from gputui.core.jobs import Job, Need
-from gputui.core.placement import choose
 from gputui.core.pool import Gpu, Pool
 from gputui.core.ready import Group, ReadyJobs
-from gputui.core.reservation import Reservation, reserve
+from gputui.core.reservation import Reservation, beside, reserve
 
-# The jobs that reserve: the first that waits for our own jobs among those with GPUs (True), and without.
+# The jobs that reserve: the first that waits for running jobs among those with GPUs (True), and without.
 Heads = dict[bool, Job]
 
 
@@ -22,12 +22,14 @@ class Planner:
         self._ready = ready
         self._pool = pool
         self._reserved_before: tuple[str, ...] = ()
+        self.fairness = Fairness(pool)
         self._convoy = Convoy(ready)
         self._draining_for: Job | None = None
 
     def starts(self, now: float) -> Iterator[tuple[Job, tuple[str, ...]]]:
         """Each job must be booked and taken out of the ready ones before the next is asked for."""
         self._convoy.review(now)
+        self.fairness.review(now)
         while (yield from self._one_pass(now)):
             pass
 
@@ -43,7 +45,7 @@ class Planner:
         heapify(heap)
         depth = self._ready.lookahead
         heads: Heads = {}
-        reservations: list[Reservation] | None = []
+        reservations: list[Reservation] | None = None if self.fairness.rivals else []
         while heap:
             _, _, job, index, group = heappop(heap)
             if job.family.full:
@@ -64,6 +66,7 @@ class Planner:
                     reservations = self._reserve(heads, now)
                     for reservation in reservations:
                         self._reserved_before = tuple(reservation.gpus) or self._reserved_before
+                    reservations += self.fairness.kept(now)
                 devices = self.around(reservations, job, fitting, now)
                 if devices is not None:
                     yield job, devices
@@ -72,7 +75,7 @@ class Planner:
                     if job.family.limited and any(head.family is job.family for head in heads.values()):
                         return True  # the head may now wait for its sweep's limit, and reserve nothing
                     outdated = held_back
-                    reservations = None if heads else []
+                    reservations = None if heads or self.fairness.rivals else []
                     following = index if index < len(group.entries) else None
                     if need.gpus and not self._pool.any_open():
                         following = None
@@ -88,6 +91,9 @@ class Planner:
 
     def reservations(self, now: float) -> list[Reservation]:
         """Those in force, for explaining waits. Asking changes nothing."""
+        return self.fairness.kept(now) + self.own_reservations(now)
+
+    def own_reservations(self, now: float) -> list[Reservation]:
         pool, candidates = self._pool, []
         for group in self._ready.groups.values():
             first = group.first[2]
@@ -107,7 +113,7 @@ class Planner:
     ) -> tuple[str, ...] | None:
         """The job's GPUs, if it can start without delaying a job that has reserved."""
         missed = [reservation for reservation in reservations if not reservation.in_time(job, now)]
-        return _beside(missed, job.need, fitting)
+        return beside(missed, job.need, fitting)
 
     def _reserve(self, heads: Heads, now: float) -> list[Reservation]:
         found = (reserve(job, self._pool, now, self._reserved_before) for job in heads.values())
@@ -131,7 +137,7 @@ class Planner:
         deadlines = (reservation.deadline(refused.need) for reservation in missed)
         latest = max((deadline for deadline in deadlines if deadline < math.inf), default=None)
         room = group.floor != refused.need and (
-            _beside(missed, group.floor, self._pool.fitting(refused, group.floor) or []) is not None
+            beside(missed, group.floor, self._pool.fitting(refused, group.floor) or []) is not None
         )
         if latest is None and not room:
             return None
@@ -139,15 +145,6 @@ class Planner:
             (room and _smaller(job.need, refused.need))
             or (latest is not None and now + job.expected_seconds() <= latest)
         )
-
-
-def _beside(reservations: list[Reservation], need: Need, fitting: list[Gpu]) -> tuple[str, ...] | None:
-    """GPUs for it in what the reservations leave over."""
-    for reservation in reservations:
-        if not reservation.spares_counted(need):
-            return None
-        fitting = [gpu for gpu in fitting if reservation.spares_gpu(need, gpu)]
-    return choose(need, fitting) if need.gpus else ()
 
 
 def _smaller(need: Need, other: Need) -> bool:

@@ -22,14 +22,15 @@ from gputui.core.instructions import (
     Suspend,
     Update,
 )
-from gputui.core.jobs import Family, Gate, Job, Need, Outcome
-from gputui.core.learning import auto_need, learn, more_room, with_margin
+from gputui.core.jobs import Family, Gate, Job, Outcome
+from gputui.core.learning import auto_need, more_room
 from gputui.core.lifecycle import Event, Phase
 from gputui.core.planner import Planner
 from gputui.core.pool import Observation, Pool
 from gputui.core.preemption import preemptions
 from gputui.core.pruning import Curve, first_rung
 from gputui.core.ready import ReadyJobs
+from gputui.core.sizing import Sizing
 from gputui.model.causes import (
     DROPPED,
     AfterDropped,
@@ -57,11 +58,12 @@ class QueueState:
         self.most_remote = most_remote
         self.paused = False
         self._last_turn = 0
-        self._auto: dict[Family, dict[int, Job]] = {}  # the jobs to resize when a family is measured
         self._instructions: list[Instruction] = []
+        self.sizing = Sizing(self.ready, self.pool, self._instructions.append)
 
     def take(self) -> list[Instruction]:
-        instructions, self._instructions = self._instructions, []
+        instructions = self._instructions.copy()
+        self._instructions.clear()
         return instructions
 
     def next_turn(self) -> int:
@@ -108,8 +110,7 @@ class QueueState:
         self._last_turn = max(self._last_turn, job.turn)
         job.family.active += 1
         job.family.held += job.phase is Phase.HELD
-        if job.spec.auto:
-            self._auto.setdefault(job.family, {})[job.id] = job
+        self.sizing.add(job)
         self.gates.add_waiter(job)
         if job.placed:
             self._book(job)
@@ -120,11 +121,9 @@ class QueueState:
         del self.jobs[job.id]
         job.family.active -= 1
         job.family.held -= job.phase is Phase.HELD
-        if job.family in self._auto:
-            self._auto[job.family].pop(job.id, None)
+        self.sizing.forget(job)
         if not job.family.active:
             del self.families[job.family.key]
-            self._auto.pop(job.family, None)
         self.gates.remove_waiter(job)
 
     # The user steers
@@ -191,8 +190,7 @@ class QueueState:
         known = self._usable()
         self.pool.observe(observations, trouble)
         if known != self._usable():
-            for family in self._auto:
-                self._resize(family)
+            self.sizing.resize_all()
 
     def _usable(self) -> list[str]:
         return [gpu.id for gpu in self.pool.gpus.values() if not gpu.seen.fault]
@@ -260,7 +258,7 @@ class QueueState:
         self._instructions.append(Update(job))
 
     def ended(self, job: Job, outcome: Outcome) -> None:
-        self._learn(job.family, outcome, job.frozen_seconds)
+        self.sizing.ended(job, outcome)
         if job.family.referee:
             job.family.referee.note_end(job.id, outcome.state == SUCCEEDED, _was_dropped(outcome))
         again = self._prepare_another_attempt(job, outcome)
@@ -393,28 +391,6 @@ class QueueState:
                 self._end(job, _over_the_limit(family, now))
         waiting = (job for job in self.remote.values() if job.family is family and not job.stop_cause)
         self._recall(waiting, over_the_limit=True)
-
-    def _learn(self, family: Family, outcome: Outcome, frozen_seconds: float) -> None:
-        peak, finished = family.peak, family.finished
-        learn(family, outcome, frozen_seconds)
-        # A command that is over in a blink is not worth a row.
-        took_a_while = family.finished != finished and (family.longest or 0) > 1
-        if family.peak != peak or took_a_while:
-            self._instructions.append(Remember(family))
-        grown = family.peak and (peak is None or with_margin(peak) != with_margin(family.peak))
-        if grown and family.active > family.placed:
-            self._resize(family)
-
-    def _resize(self, family: Family) -> None:
-        needs: dict[tuple[Need, int], Need] = {}
-        for job in self._auto.get(family, {}).values():
-            if job in self.ready:
-                key = (job.spec.need, job.room)
-                need = needs.get(key) or needs.setdefault(key, auto_need(job, self.pool))
-                if need != job.need:
-                    self.ready.discard(job)
-                    job.need = need
-                    self.ready.add(job)
 
 
 def _was_dropped(outcome: Outcome) -> bool:

@@ -28,7 +28,7 @@ def _floor(need: Need) -> Need:
     memory = need.memory and _round_down(need.memory, 2)
     # Powers of four: each resource multiplies the number of groups.
     counted = tuple((name, amount and 1 << (amount.bit_length() - 1 & ~1)) for name, amount in need.counted)
-    return Need(need.gpus, need.slots, memory, need.on, counted)
+    return Need(need.gpus, need.slots, memory, need.on, counted, need.load)
 
 
 class Group:

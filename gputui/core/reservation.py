@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from gputui.core.jobs import Job, Need
+from gputui.core.placement import choose
 from gputui.core.pool import Gpu, Pool
 
 
@@ -39,8 +40,17 @@ class Reservation:
         return all(amount <= self.spare.get(name, amount) for name, amount in need.counted)
 
 
+def beside(reservations: list[Reservation], need: Need, fitting: list[Gpu]) -> tuple[str, ...] | None:
+    """GPUs for it in what the reservations leave over."""
+    for reservation in reservations:
+        if not reservation.spares_counted(need):
+            return None
+        fitting = [gpu for gpu in fitting if reservation.spares_gpu(need, gpu)]
+    return choose(need, fitting) if need.gpus else ()
+
+
 def reserve(job: Job, pool: Pool, now: float, before: Collection[str]) -> Reservation | None:
-    """None if our own jobs are not what keeps it waiting. `before` are the GPUs that it last reserved."""
+    """None if running jobs are not what keeps it waiting. `before` are the GPUs that it last reserved."""
     need = job.need
     if not pool.could_hold(job, need):
         return None

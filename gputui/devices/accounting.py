@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from gputui.core.admission import Card
 from gputui.core.jobs import Job
 from gputui.core.pool import Observation
+from gputui.devices.guests import Guest
 from gputui.devices.model import Device, GpuProcess, Reading
 from gputui.model.units import format_size
 from gputui.settings import Settings
@@ -57,11 +58,17 @@ class Accountant:
     bookings: dict[str, list[list[int]]] = field(default_factory=dict)  # our jobs: id, attempt, MiB
 
     def observe(
-        self, reading: Reading, running: Mapping[int, Job], settings: Settings, disabled: Collection[str]
+        self,
+        reading: Reading,
+        running: Mapping[int, Job],
+        settings: Settings,
+        disabled: Collection[str],
+        guests: Collection[Guest] = (),
     ) -> list[Observation]:
         observations = []
         for device in reading.devices:
-            others, used, intruder = self._split(device, reading, running, settings.foreign_limit)
+            here = {guest.job.id: guest for guest in guests if device.id in guest.job.devices}
+            others, used, intruder = self._split(device, reading, running, here, settings.foreign_limit)
             fault = device.error or (DISABLED if is_disabled(device, disabled) else None)
             observations.append(
                 Observation(
@@ -79,14 +86,23 @@ class Accountant:
         return observations
 
     def _split(
-        self, device: Device, reading: Reading, running: Mapping[int, Job], limit: int
+        self,
+        device: Device,
+        reading: Reading,
+        running: Mapping[int, Job],
+        guests: Mapping[int, Guest],
+        limit: int,
     ) -> tuple[int, dict[int, int], str | None]:
         used: dict[int, int] = {}
         foreign: list[GpuProcess] = []
         others = device.memory_used or 0
         for process in device.processes:
             job = running.get(process.job or 0)
-            if process.job is None or (job and device.id not in job.devices):
+            if process.guest and process.guest in guests and process.memory:
+                self.pids_match = True
+                others -= process.memory
+                used[process.guest] = used.get(process.guest, 0) + process.memory
+            elif process.job is None or (job and device.id not in job.devices):
                 foreign.append(process)
             elif process.memory:
                 self.pids_match = True
@@ -113,6 +129,15 @@ class Accountant:
             ours = max(0, min(sum(mib for _, _, mib in bookings), listed + ownerless))
             others, unlisted = others - ours, unlisted + listed - ours
             computing = [process for process in computing if process in certain]
+        unseen = [
+            guest
+            for number, guest in guests.items()
+            if number not in used and not (self.pids_match and guest.claim.keeper)
+        ]
+        if unseen and (theirs := _share_out(device, unseen, foreign, others, used)):
+            hidden = sum(process.memory or 0 for process in computing if not process.visible)
+            others, unlisted = others - theirs, unlisted + hidden - theirs
+            computing = [process for process in computing if process.visible]
         return others, used, _intruder(device, computing, unlisted, limit)
 
     def _bookings(self, device: Device, reading: Reading, running: Mapping[int, Job]) -> list[list[int]]:
@@ -125,6 +150,18 @@ class Accountant:
                 bookings.append([job_id, attempt, mib])
         self.bookings[device.id] = bookings
         return bookings
+
+
+def _share_out(
+    device: Device, unseen: list[Guest], foreign: list[GpuProcess], others: int, used: dict[int, int]
+) -> int:
+    """Where guests' processes cannot be traced, what appeared after them is theirs, up to their bookings."""
+    not_theirs = sum(process.memory or 0 for process in foreign if process.visible)
+    left = all_of_it = max(0, others - max(not_theirs, *(guest.claim.beside for guest in unseen)))
+    for job, _ in unseen:
+        used[job.id] = min(left, _booked(job, device))
+        left -= used[job.id]
+    return all_of_it - left
 
 
 def _booked(job: Job, device: Device) -> int:

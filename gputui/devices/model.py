@@ -17,6 +17,7 @@ class GpuProcess:
     compute: bool
     # Filled in by attribution.
     job: int | None = None
+    guest: int | None = None  # another queue's job
     visible: bool = False  # there is such a process here; in a container, the driver's pids are the host's
     user: str | None = None
     name: str | None = None

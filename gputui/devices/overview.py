@@ -8,7 +8,7 @@ from gputui.core.pool import Gpu
 from gputui.devices.accounting import DISABLED, NOT_CHOSEN, Accountant, chosen, is_disabled
 from gputui.devices.model import Device, Reading
 from gputui.devices.waste import Waste
-from gputui.model.overview import GpuView, ProcessView, Readings
+from gputui.model.overview import BookingView, GpuView, ProcessView, Readings
 from gputui.settings import Settings
 
 
@@ -46,16 +46,22 @@ def describe(
 def _describe(device: Device, gpu: Gpu, off: str | None, waste: Waste) -> GpuView:
     used = device.memory_used or 0
     ours = reserved = 0
-    if gpu.tenants:
-        ours = max(0, used - gpu.seen.others)
-        reserved = max(0, device.capacity - max(0, gpu.free) - used)
+    jobs = sorted(job.id for job in gpu.tenants.values() if not job.claimant)
+    theirs = [(gpu.booking(guest.need), gpu.seen.used.get(guest.id, 0)) for guest in gpu.guests]
+    unused = max(0, device.capacity - max(0, gpu.free) - used)
+    claimed = min(unused, sum(max(0, booked - taken) for booked, taken in theirs))
+    if jobs:
+        ours = max(0, used - gpu.seen.others - sum(taken for _, taken in theirs))
+        reserved = unused - claimed
     return GpuView(
         index=device.index, id=device.id, uuid=device.uuid, name=device.name, unified=device.unified,
         memory_total=device.memory_total, memory_used=device.memory_used,
         memory_ours=ours, memory_reserved=reserved, memory_others=used - ours,
         utilization=device.utilization, temperature=device.temperature,
         power=device.power, power_limit=device.power_limit, throttle=device.throttle,
-        error=device.error, off=off, enabled=off is None, jobs=sorted(gpu.tenants),
+        error=device.error, off=off, enabled=off is None, jobs=jobs,
+        memory_claimed=claimed,
+        booked_by=[BookingView(user=user, memory=mib) for user, mib in gpu.booked_by_users().items()],
         taken_by=gpu.seen.intruder, underused=waste.underused(device),
         processes=[
             ProcessView(

@@ -17,7 +17,8 @@ from gputui.settings import Settings
 from gputui.system.home import Home
 from gputui.system.processes import all_pids, look_up
 
-Roots = Mapping[int, tuple[int, int]]  # a pid to the job and attempt that everything below it belongs to
+# A pid to the job and attempt that everything below it belongs to. A guest's number is negative.
+Roots = Mapping[int, tuple[int, int]]
 LEAST_GAP = 0.1
 LEAST_CONTEXT = 200  # MiB; a process that computes takes more
 _GPU_FILES = ("/dev/nvidia-uvm", "/dev/dxg")  # what CUDA opens, on Linux and on WSL
@@ -57,8 +58,9 @@ class Observer:
         reading.taken_at = began
         # A keeper that has moved on to another job meanwhile says nothing about either.
         roots = {pid: owner for pid, owner in current_roots().items() if roots.get(pid) == owner}
-        owners = self._owners(roots)
-        reading.attempts = dict(roots.values())
+        all_owners = self._owners(roots)
+        owners = {pid: job for pid, job in all_owners.items() if job > 0}
+        reading.attempts = {job: attempt for job, attempt in roots.values() if job > 0}
         for pid, job in owners.items():
             reading.job_ram[job] = reading.job_ram.get(job, 0) + _resident(pid)
         reading.job_ram = {job: size >> 20 for job, size in reading.job_ram.items()}
@@ -66,7 +68,7 @@ class Observer:
         known = self._identities if self._readings % REREAD_EVERY else {}
         self._identities = {each.pid: known.get(each.pid) or _identify(each.pid) for each in processes}
         for process in processes:
-            self._describe(process, owners)
+            self._describe(process, all_owners.get(process.pid, 0))
         if any(device.ownerless_memory > LEAST_CONTEXT for device in reading.devices):
             unlisted = set(owners.values()) - {process.job for process in processes}
             reading.jobs_with_gpu_open = {
@@ -102,8 +104,8 @@ class Observer:
                         pending.append(pid)
         return owners
 
-    def _describe(self, process: GpuProcess, owners: dict[int, int]) -> None:
-        process.job = owners.get(process.pid)
+    def _describe(self, process: GpuProcess, owner: int) -> None:
+        process.job, process.guest = owner if owner > 0 else None, owner if owner < 0 else None
         if identity := self._identities[process.pid]:
             process.visible = True
             process.user, process.name, process.command, process.started_at = identity

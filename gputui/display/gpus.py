@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from gputui.logs.text import printable
-from gputui.model.overview import GpuView, ProcessView
-from gputui.model.units import format_duration, format_size
+from gputui.model.overview import GpuView, ProcessView, WaiterView
+from gputui.model.units import format_duration, format_size, plural
 
 PROCESS_HEADINGS = ("PID", "USER", "AGE", "MEMORY", "SM", "JOB", "COMMAND")
 
@@ -26,6 +26,20 @@ def process_row(process: ProcessView, labels: Mapping[int, str], now: float) -> 
         f"{job} {labels.get(job, '')}".strip() if job else "",
         printable(process["command"] or process["name"] or "(not visible from here)"),
     )
+
+
+def bookings_in_words(bookings: Iterable[tuple[str, int]]) -> str:
+    return ", ".join(f"{user} ({format_size(memory)})" for user, memory in bookings)
+
+
+def booked_by(gpu: GpuView) -> str | None:
+    bookings = [(booking["user"], booking["memory"]) for booking in gpu["booked_by"]]
+    return f"booked by {bookings_in_words(bookings)}" if bookings else None
+
+
+def others_waiting(waiters: list[WaiterView]) -> str | None:
+    texts = [f"{waiter['user']} ({plural(waiter['jobs'], 'job')})" for waiter in waiters]
+    return f"also waiting for GPUs: {', '.join(texts)}" if texts else None
 
 
 def throttling(gpu: GpuView) -> str | None:
@@ -55,5 +69,5 @@ def _owner(process: ProcessView) -> str:
 def remarks(gpu: GpuView) -> list[str]:
     """All that deserves a look."""
     taken = gpu["taken_by"] and f"taken by {gpu['taken_by']}"
-    texts = (gpu["error"], gpu["off"], taken, throttling(gpu))
+    texts = (gpu["error"], gpu["off"], booked_by(gpu), taken, throttling(gpu))
     return [printable(text.removeprefix("is ")) for text in texts if text] + waste(gpu)

@@ -6,6 +6,7 @@ from gputui.core.jobs import Family, Job, Need
 from gputui.core.pool import Gpu
 from gputui.core.queue_state import QueueState
 from gputui.core.reservation import Reservation
+from gputui.display.gpus import bookings_in_words
 from gputui.model.causes import Preempted
 from gputui.model.states import HELD
 from gputui.model.units import format_amount, format_duration, format_size, format_sizes_apart, plural
@@ -81,13 +82,24 @@ class Explainer:
     def _behind_reservation(self, job: Job) -> str:
         fitting = self._pool.fitting(job, job.need) or []
         for reservation in self._reservations:
-            if self._queue.planner.around([reservation], job, fitting, self._now) is None:
+            is_ours = reservation.job.claimant is None
+            if is_ours and self._queue.planner.around([reservation], job, fitting, self._now) is None:
                 ids = [gpu.id for gpu in self._pool.gpus.values() if gpu.id in reservation.gpus]
                 for_gpus = reservation.spares_counted(job.need)
                 what = "GPU " + ",".join(ids) if for_gpus else _contested(job.need, reservation)
                 wait = reservation.at - self._now
                 due = f", due in {format_duration(wait)}" if 0 < wait < float("inf") else ""
                 return f"{what} reserved for job {reservation.job.id}{due}"
+        left = {
+            gpu.id: rival.user
+            for gpu in fitting
+            for reservation in self._reservations
+            if (rival := reservation.job.claimant) and not reservation.spares_gpu(job.need, gpu)
+        }
+        if left:
+            return (
+                f"GPU {','.join(left)} is left for {', '.join(sorted(set(left.values())))}, to share fairly"
+            )
         return "waiting for its turn"
 
 
@@ -103,9 +115,15 @@ def _some(texts: list[str]) -> str:
 def _outside_obstacle(gpu: Gpu, need: Need) -> str | None:
     if gpu.seen.fault:
         return f"GPU {gpu.id} {gpu.seen.fault}"
+    if (guests := gpu.guests) and not gpu.with_only(guests).fits(need):
+        return f"GPU {gpu.id} is booked by {_bookings(gpu)}"
     if gpu.taken_for(need):
         return f"GPU {gpu.id} is used by {gpu.seen.intruder}"
     return None
+
+
+def _bookings(gpu: Gpu) -> str:
+    return bookings_in_words(gpu.booked_by_users().items())
 
 
 def _lack_of_room(need: Need, gpus: list[Gpu], fitting: int) -> str:
@@ -114,6 +132,10 @@ def _lack_of_room(need: Need, gpus: list[Gpu], fitting: int) -> str:
     usable = [gpu for gpu in gpus if not _outside_obstacle(gpu, need)]
     if need.slots > 1 and all(not gpu.open or not gpu.has_share(need) for gpu in usable):
         return f"needs 1/{need.slots} of a GPU; no such share is free"
+
+    roomy = [gpu for gpu in usable if gpu.open and (need.memory or 0) <= gpu.free]
+    if (busy := [gpu.id for gpu in roomy if gpu.is_too_busy_for(need)]) and len(roomy) >= need.gpus:
+        return f"GPU {','.join(busy)} has memory to spare, but is fully busy"
 
     def room(gpu: Gpu) -> int:
         return max(0, gpu.free) if gpu.open else 0
@@ -129,4 +151,6 @@ def _lack_of_room(need: Need, gpus: list[Gpu], fitting: int) -> str:
     if need.gpus > 1:
         return f"needs {size} on each of {need.gpus} GPUs; {fitting} of {len(gpus)} can give that"
     holder = f", which is used by {best.seen.intruder}" if best.seen.intruder else ""
+    if best.guests:
+        holder += f"{' and' if holder else ', which is'} booked by {_bookings(best)}"
     return f"needs {size}; most free is {most} on GPU {best.id}{holder}"

@@ -16,6 +16,7 @@ from gputui.keeper.attempt import Attempt
 from gputui.keeper.port import PortClaim
 from gputui.keeper.signals import Signals
 from gputui.system import wire
+from gputui.system.claimfile import ClaimFile
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,8 +26,8 @@ if TYPE_CHECKING:
 
 
 class Keeper:
-    def __init__(self, link: int, listener: int, journal: int) -> None:
-        for fd in (link, listener, journal):
+    def __init__(self, link: int, listener: int, journal: int, claim: ClaimFile | None) -> None:
+        for fd in (link, listener, journal, *([claim.fd] if claim else [])):
             os.set_inheritable(fd, False)
         self._signals = Signals()
         self._signals.hold_sigterm()
@@ -37,6 +38,7 @@ class Keeper:
         self._attempt: Attempt | None = None
         self._report_is_due = False
         self._port = PortClaim()
+        self._claim = claim
 
     def run(self) -> None:
         while self._link or self._attempt:
@@ -57,6 +59,8 @@ class Keeper:
             if (sender := self._signals.terminator()) is not None and self._attempt:
                 self._attempt.interrupt(sender)
             self._advance()
+        if self._claim:
+            self._claim.remove()
 
     def _hear(self, link: wire.Channel) -> None:
         link.flush()
@@ -91,6 +95,10 @@ class Keeper:
         if attempt is None:
             return
         self._report_is_due |= attempt.advance()
+        if self._claim and attempt.over:
+            self._claim.clear()
+        elif self._claim:
+            self._claim = self._claim.restored()
         if attempt.over:
             self._attempt = None
             if link:
@@ -101,5 +109,6 @@ class Keeper:
 
 
 def main() -> None:
-    Keeper(*map(int, sys.argv[2:5])).run()
+    link, listener, journal = map(int, sys.argv[2:5])
+    Keeper(link, listener, journal, ClaimFile(sys.argv[6], int(sys.argv[5])) if sys.argv[5:] else None).run()
     os._exit(0)

@@ -89,6 +89,11 @@ EDIT = Action(
     summary="change the options of waiting jobs", examples="gputui edit --gpu-memory 12G --sweep train",
     done="edited", rule="only waiting jobs can be edited",
 )  # fmt: skip
+SHARE = Action(
+    "share", verb="share", key=("%", "Share GPUs, by measured memory", "share"),
+    summary="let whole-GPU jobs and their like share GPUs", examples="gputui share 7",
+    done="set --gpu-memory auto on", rule="only jobs that take whole GPUs here by default can be shared",
+)  # fmt: skip
 REMOVE = Action(
     "remove", verb="rm", method="remove", key=("x delete", "Remove ended jobs and logs", "remove"),
     summary="remove ended jobs, with their logs", examples="gputui rm 7\ngputui rm --older-than 30d",

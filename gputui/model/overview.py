@@ -14,6 +14,8 @@ class Status(TypedDict):
     host: Hosting
     paused: bool
     troubles: list[str]
+    hint: str | None  # how more jobs could run at once
+    others_waiting: list[WaiterView]
     drain: float | None  # seconds until the queue is empty
     drain_at_least: float | None
 
@@ -37,6 +39,20 @@ class ProcessView(TypedDict):
     idle_seconds: float | None  # once it has held memory, and computed nothing, for a while
 
 
+class BookingView(TypedDict):
+    """What one user's other queues have booked on a GPU."""
+
+    user: str
+    memory: int
+
+
+class WaiterView(TypedDict):
+    """Another queue that waits for GPUs."""
+
+    user: str
+    jobs: int
+
+
 class GpuView(TypedDict):
     index: int
     id: str
@@ -48,6 +64,8 @@ class GpuView(TypedDict):
     memory_ours: int
     memory_reserved: int  # booked by our jobs, and not yet used
     memory_others: int
+    memory_claimed: int  # booked by other queues, and not yet used
+    booked_by: list[BookingView]
     utilization: int | None
     temperature: int | None
     power: float | None
@@ -96,6 +114,6 @@ class Overview(Status, Readings, Cluster):
 NO_CLUSTER: Cluster = {"nodes": None, "nodes_stale": False, "slurm_trouble": None}
 UNKNOWN = Overview(
     gpus=[], trouble=None, simulated=False, stale=False, taken_at=None, cpu_percent=None, notify=False,
-    ram_used=0, ram_total=0, pid=None, host="screen", paused=False, troubles=[],
+    ram_used=0, ram_total=0, pid=None, host="screen", paused=False, troubles=[], hint=None, others_waiting=[],
     drain=None, drain_at_least=None, seen=-1, jobs_version=None, **NO_CLUSTER,
 )  # fmt: skip

@@ -16,9 +16,11 @@ from gputui.scheduler.live_settings import LiveSettings
 from gputui.scheduler.monitor import Monitor
 from gputui.scheduler.recorder import Recorder
 from gputui.scheduler.reports import Reports
+from gputui.scheduler.sharing import Sharing
 from gputui.settings import Settings
 from gputui.store.loading import Loader, Recipe
 from gputui.store.writer import Columns, Writer
+from gputui.system.claimfile import ClaimFile
 from gputui.system.home import Home, job_folder
 from gputui.system.loop import Callback, Loop
 
@@ -40,6 +42,7 @@ class BackendHost:
     _reports: Reports
     _monitor: Monitor
     _judging: Judging
+    _sharing: Sharing
 
     @property
     def settings(self) -> Settings:
@@ -50,6 +53,13 @@ class BackendHost:
 
     def device_names(self, job: Job) -> list[str]:
         return self._monitor.device_names(job)
+
+    @property
+    def claims_stem(self) -> str | None:
+        return self._sharing.stem
+
+    def new_claim_file(self) -> ClaimFile | None:
+        return self._sharing.new_file()
 
     def next_remote(self) -> Job | None:
         return self._queue.next_remote()

@@ -20,6 +20,7 @@ from gputui.scheduler.live_settings import LiveSettings
 from gputui.scheduler.monitor import Monitor
 from gputui.scheduler.recorder import Recorder
 from gputui.scheduler.reports import Reports
+from gputui.scheduler.sharing import Sharing
 from gputui.store.database import Database
 from gputui.store.files import DatabaseFiles
 from gputui.store.loading import Handle, Loader, read_measured
@@ -43,23 +44,24 @@ class Engine:
         self.queue = QueueState({})
         self.queue.set_paused(read_meta(self.database, "paused", False))
         self.files = DatabaseFiles(self.database)
-        self.recorder = Recorder(
-            self.queue, self.writer, loop, self.backend_of, lambda job: self.drawing.draw(job)
-        )
-        self.drawing: Drawing = Drawing(home, loop, self.queue, self.writer, self.recorder)
-        self.judging = Judging(self.queue, self.database)
         self.monitor = Monitor(
             home,
             self.queue,
             self.writer,
             lambda: self.local.roots.copy(),
             lambda: loop.post(self._take_reading),
-            self.recorder.warn,
+            lambda job_id, warning: self.recorder.warn(job_id, warning),
         )
+        self.sharing = Sharing(home, loop, self.queue, self.monitor, lambda job: self.local.keeper_of(job))
+        self.recorder: Recorder = Recorder(
+            self.queue, self.writer, loop, self.backend_of, lambda job: self.drawing.draw(job), self.sharing
+        )
+        self.drawing: Drawing = Drawing(home, loop, self.queue, self.writer, self.recorder)
+        self.judging = Judging(self.queue, self.database)
         self.reports = Reports(self.writer, loop, self.recorder, self.monitor)
         self.host = BackendHost(
             home, loop, self.settings, self.queue, self.loader, self.writer,
-            self.recorder, self.reports, self.monitor, self.judging,
+            self.recorder, self.reports, self.monitor, self.judging, self.sharing,
         )  # fmt: skip
         self.local: LocalBackend = LocalBackend(self.host)
         self.slurm: SlurmBackend | None = None  # until it is needed
@@ -83,6 +85,7 @@ class Engine:
         remote = [(job, handle) for job, handle in placed if job.spec.remote]
         if remote or os.path.isdir(self.home.slurm_ledger):  # there may be Slurm jobs to clear away
             self.use_slurm(remote)
+        self.sharing.configure(self.settings.current)
         self.monitor.configure(self.settings.current)  # only now, so that the first reading knows our jobs
 
     def close(self) -> None:
@@ -98,6 +101,7 @@ class Engine:
             pass  # the keepers' journals have all that matters
         for backend in self.backends:
             backend.close()
+        self.sharing.close()
         self._hooks.close()
         self.drawing.close()
         self.monitor.close()
@@ -135,6 +139,7 @@ class Engine:
         before = self.settings.current
         if self.settings.reload():
             self._apply_limits()
+            self.sharing.configure(self.settings.current)
             self.monitor.configure(self.settings.current)
             if before.jobs_per_gpu != self.settings.current.jobs_per_gpu:
                 self._reload_waiting()
@@ -151,7 +156,9 @@ class Engine:
             self.load([job.id for job in self.queue.jobs.values() if not job.placed])
 
     def _take_reading(self) -> None:
+        self.sharing.look()
         self.monitor.take_reading()
+        self.recorder.record()
         if self.monitor.unsaved:
             self.reports.save_soon()
         self.recorder.changed()
@@ -162,12 +169,13 @@ class Engine:
             if self.queue.ready.groups and not self.recorder.unsaved:
                 self._dispatch(now)
             if not self.recorder.commit_and_act():
-                return
+                break
             if self.recorder.finished or self.recorder.warned:
                 self._call_hooks()
             if not self.recorder.has_more:
                 self.monitor.set_pace(self.reports.watched, now)
-                return
+                break
+        self.sharing.publish(now, can_start=not self.why_nothing_starts())
 
     def _dispatch(self, now: float) -> None:
         if self.recorder.obstacle:
@@ -182,6 +190,7 @@ class Engine:
         if self.monitor.has_just_gone_blind():
             self._take_reading()
         if not self.why_nothing_starts():
+            self.sharing.before_dispatch(now)
             self.queue.dispatch(now)
             self.recorder.record()
 

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import json
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from gputui.core.admission import Card
+from gputui.core.claims import Claim, Claimant
 from gputui.core.jobs import Job, Outcome
+from gputui.core.pool import Observation
 from gputui.core.queue_state import QueueState
 from gputui.devices.accounting import Accountant, card_of, chosen
+from gputui.devices.guests import Guests, public_name
 from gputui.devices.model import PERSISTENCE_CURE, Reading
 from gputui.devices.overview import describe
 from gputui.devices.sampler import Roots, Sampler, open_source
+from gputui.devices.settling import Settling
 from gputui.devices.trends import Trends
 from gputui.devices.waste import Waste
 from gputui.model.errors import InputError
@@ -46,6 +51,8 @@ class Monitor:
         self._roots, self._wake, self._warn = roots, wake, warn
         self._stalls = Stalls(home.folder, writer, warn)
         self.trends, self._waste = Trends(home.trends), Waste()
+        self._guests, self._settling = Guests(), Settling()
+        self.public_names: dict[str, str] = {}  # by device id
         self._settings = Settings()
         self._sampler: Sampler | None = None
         self._arrived = threading.Event()
@@ -66,7 +73,11 @@ class Monitor:
         self._settings = settings
         if renew:
             self.close()
-            self._sampler = Sampler(lambda: open_source(self._home, settings), self._roots, self._on_reading)
+            self._sampler = Sampler(
+                lambda: open_source(self._home, settings),
+                lambda: {**self._guests.roots, **self._roots()},
+                self._on_reading,
+            )
             self._sampler.first.wait(2)
         self.take_reading()
 
@@ -135,22 +146,17 @@ class Monitor:
     def take_reading(self) -> None:
         assert self._sampler
         reading, running = self._sampler.latest or self._reading, self._queue.pool.jobs
+        settled = []
         if reading is not self._reading:
             self._reading, self._due = reading, time.monotonic() + self._sampler.interval
             self._arrived_at = time.monotonic()
+            self.public_names = {device.id: public_name(device) for device in reading.devices}
             self.trends.note(reading, time.time())
             self._waste.note(reading)
-        seen = {
-            observation.id: observation
-            for observation in self._accountant.observe(reading, running, self._settings, self._disabled)
-        }
-        usable = [seen[device.id] for device in chosen(reading.devices, self._settings)]
-        self._is_blind = self._is_too_old() and not reading.trouble
-        if self._is_blind:
-            trouble = f"{NO_ANSWER}, and the last reading of the GPUs is over {OLDEST_USABLE:.0f}s old"
-            self._queue.observe([gpu._replace(fault="has no recent reading") for gpu in usable], trouble)
-        else:
-            self._queue.observe(usable, reading.trouble)
+            settled = self._settling.note(reading, running.values())
+        usable = self._observe()
+        for job, steady in settled:
+            self._queue.sizing.settled(job, steady)
         for job in running.values():
             if reading.attempts.get(job.id) == job.attempt:
                 self._measure(job, max((gpu.used.get(job.id, 0) for gpu in usable), default=0))
@@ -159,6 +165,43 @@ class Monitor:
             # Where pids say nothing, the next scheduler needs to know what was there before our jobs.
             self._saved_for = set(running)
             self._writer.set_meta("accountant", {"boot": self._boot, "state": vars(self._accountant)})
+
+    def _observe(self) -> list[Observation]:
+        reading, pool = self._reading, self._queue.pool
+        guests = self._guests.on(reading.devices)
+        seen = {
+            gpu.id: gpu._replace(is_full=self._settling.is_full(gpu.id))
+            for gpu in self._accountant.observe(
+                reading, pool.jobs, self._settings, self._disabled, guests.values()
+            )
+        }
+        usable = [seen.pop(device.id) for device in chosen(reading.devices, self._settings)]
+        pool.guests, pool.elsewhere = (
+            {number: guest.job for number, guest in guests.items()},
+            list(seen.values()),
+        )
+        self._is_blind = self._is_too_old() and not reading.trouble
+        if self._is_blind:
+            trouble = f"{NO_ANSWER}, and the last reading of the GPUs is over {OLDEST_USABLE:.0f}s old"
+            self._queue.observe([gpu._replace(fault="has no recent reading") for gpu in usable], trouble)
+        else:
+            self._queue.observe(usable, reading.trouble)
+        return usable
+
+    def take_claims(self, claims: Mapping[tuple[Claimant, str], Claim]) -> None:
+        """Until the next reading, the memory of a guest that has left counts as another program's."""
+        self._guests.update(claims)
+        if self._sampler:
+            self._observe()
+            self.hurry()
+
+    def note_metrics(self, job: Job, metrics: str) -> None:
+        attempt = job.id, job.attempt
+        if job.devices and attempt not in self._settling.validated:
+            from gputui.metrics.names import split_in
+
+            if any(split_in(name) not in ("", "train") for name in json.loads(metrics)):
+                self._settling.validated.add(attempt)
 
     def _measure(self, job: Job, gpu_memory: int) -> None:
         before = self._peaks.get(job.id, [0, 0])
@@ -240,6 +283,6 @@ class Monitor:
 
     def overview(self) -> Readings:
         described = describe(
-            self._reading, self._settings, self._disabled, self._queue.pool.gpus, self._waste
+            self._reading, self._settings, self._disabled, self._queue.pool.whole_machine().gpus, self._waste
         )
         return {**described, "stale": self.stale}

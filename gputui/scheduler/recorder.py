@@ -8,7 +8,18 @@ from functools import partial
 
 from gputui.backends.protocol import Backend
 from gputui.code.vault import Vault
-from gputui.core.instructions import Draw, Finish, Launch, Recall, Remember, Requeue, Stop, Suspend, Update
+from gputui.core.instructions import (
+    Draw,
+    Finish,
+    Launch,
+    Rebook,
+    Recall,
+    Remember,
+    Requeue,
+    Stop,
+    Suspend,
+    Update,
+)
 from gputui.core.jobs import Job, Outcome
 from gputui.core.lifecycle import Phase
 from gputui.core.queue_state import QueueState
@@ -16,9 +27,10 @@ from gputui.display.causes import cause_in_words
 from gputui.model.errors import QueueError
 from gputui.model.states import FAILED
 from gputui.scheduler.code_watch import CodeWatch
+from gputui.scheduler.sharing import Sharing
 from gputui.scheduler.solitude import Solitude
 from gputui.store.writer import Writer
-from gputui.system.loop import Callback, Loop
+from gputui.system.loop import Callback, Loop, nothing
 
 RETRY_SECONDS = 1.0
 SYNC_SECONDS = 1.0
@@ -32,8 +44,9 @@ class Recorder:
         loop: Loop,
         backend_of: Callable[[Job], Backend],
         draw: Callable[[Job], None],
+        sharing: Sharing,
     ) -> None:
-        self._draw = draw
+        self._draw, self._sharing = draw, sharing
         self._queue, self._writer, self._loop, self._backend_of = queue, writer, loop, backend_of
         self.solitude = Solitude(queue, writer.database, loop)
         self.codes = CodeWatch(Vault(writer.database.home.code), loop, writer)
@@ -69,7 +82,8 @@ class Recorder:
             match instruction:
                 case Launch(job):
                     try:
-                        self._launch(job)
+                        if not self._launch(job):
+                            events.append(partial(self.returned, job))
                     except OSError as error:
                         events.append(
                             partial(self.returned, job, f"cannot launch jobs: {error.strerror or error}")
@@ -80,6 +94,9 @@ class Recorder:
                     self._finish(job, outcome, again)
                 case Update(job):
                     self._writer.update(job)
+                case Rebook(job):
+                    self._writer.rebook(job)
+                    self._sharing.announce(job)
                 case Requeue(job):
                     self._writer.requeue(job)
                 case Stop(job):
@@ -94,13 +111,19 @@ class Recorder:
         for event in events:
             event()
 
-    def _launch(self, job: Job) -> None:
+    def _launch(self, job: Job) -> bool:
+        """False if another queue was quicker."""
         backend = self._backend_of(job)
-        self._writer.launch(job, backend.prepare(job))
+        handle = backend.prepare(job)
+        if not self._sharing.stake(job):
+            backend.recall(job)
+            return False
+        self._writer.launch(job, handle)
         self.solitude.before_launch(job)
         self._actions.append(partial(backend.launch, job))
         if job.phase is Phase.RUNNING:
             self.started(job)
+        return True
 
     def started(self, job: Job) -> None:
         self.news.append((job.id, True))
@@ -159,7 +182,7 @@ class Recorder:
         if not self.unsaved:
             self.changed()
         self.unsaved = error
-        self._loop.within(RETRY_SECONDS, _nothing)
+        self._loop.within(RETRY_SECONDS, nothing)
         stops, self._stops = self._stops, []
         for job in stops:  # a runaway job may be what filled the disk
             self._backend_of(job).stop(job)
@@ -178,7 +201,3 @@ class Recorder:
             self._writer.database.sync()
         except QueueError as error:
             self._writer.database.home.log(str(error))
-
-
-def _nothing() -> None:
-    """A timer for this makes the loop turn."""

@@ -19,7 +19,9 @@ class Reports:
         self._unsaved: dict[Job, Report] = {}
 
     def take(self, job: Job, report: Report) -> None:
-        _, seconds_left, _, _ = report
+        _, seconds_left, metrics, _ = report
+        if metrics:
+            self._monitor.note_metrics(job, metrics)
         job.eta_at = None if seconds_left is None else time.time() + seconds_left
         self._unsaved[job] = report
         self.save_soon()

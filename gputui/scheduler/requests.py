@@ -7,6 +7,7 @@ import time
 
 from gputui.core.forecast import expected_starts, seconds_to_drain
 from gputui.core.lifecycle import Phase
+from gputui.display.hints import sharing_hint
 from gputui.display.reasons import Explainer
 from gputui.model import actions
 from gputui.model.errors import QueueError
@@ -93,7 +94,11 @@ class Requests(Questions, Commands):
     def status(self) -> Status:
         engine, now = self._engine, time.time()
         wrong_settings = engine.settings.error and f"settings: {engine.settings.error}"
-        troubles = [engine.why_nothing_starts() or wrong_settings, engine.monitor.slow_start()]
+        troubles = [
+            engine.why_nothing_starts() or wrong_settings,
+            engine.monitor.slow_start(),
+            engine.sharing.trouble(),
+        ]
         troubles += [backend.trouble() for backend in engine.backends]
         troubles += engine.drawing.troubles()
         troubles += engine.judging.troubles()
@@ -103,6 +108,8 @@ class Requests(Questions, Commands):
             "host": self._host,
             "paused": self._queue.paused,
             "troubles": [trouble for trouble in troubles if trouble],
+            "hint": sharing_hint(self._queue),
+            "others_waiting": engine.sharing.waiters(),
             "drain": drain,
             "drain_at_least": drain or seconds_to_drain(self._queue, now, at_least=True),
         }
@@ -150,6 +157,7 @@ class Requests(Questions, Commands):
     def overview(self, fresh: bool) -> Overview:
         engine = self._engine
         if fresh:
+            engine.sharing.look()
             engine.monitor.freshen(0.15)
         if engine.settings.current.backend == SLURM:
             engine.use_slurm()

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 
 from gputui.core.jobs import Job
+from gputui.core.learning import takes_whole_gpus_by_default
 from gputui.core.preemption import victims_on_request
 from gputui.display.reasons import Explainer
 from gputui.model import actions
@@ -228,6 +229,23 @@ def _edit(steering: Steering, arguments: Arguments) -> Steered:
         notices = submitting.edit(steering.engine, jobs, arguments["edit"])
         answer = steering.answer([job.id for job in jobs], {"notices": notices})
     steering.engine.load(answer["done"])
+    return answer
+
+
+@handles(actions.SHARE)
+def _share(steering: Steering, _: Arguments) -> Steered:
+    """Their waiting siblings too, or nothing could join them."""
+    families = {job.family for job in steering.jobs(*ACTIVE) if takes_whole_gpus_by_default(job)}
+    jobs = [
+        job
+        for job in steering.queue.jobs.values()
+        if job.family in families and takes_whole_gpus_by_default(job)
+    ]
+    with steering.engine.writer.transaction():
+        changes.set_auto(steering.engine.database, ids := sorted(job.id for job in jobs))
+        answer = steering.answer(ids)
+    steering.queue.sizing.make_auto(jobs)
+    steering.engine.recorder.record()
     return answer
 
 

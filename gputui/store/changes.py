@@ -11,11 +11,12 @@ from gputui.core.jobs import Family
 from gputui.metrics.paths import points_path
 from gputui.model.causes import TooManyFailures
 from gputui.model.errors import QueueError
-from gputui.model.options import Command, Options, without
+from gputui.model.options import AUTO, Command, Options, without
 from gputui.model.plan import Plan, Sweep, is_searched, job_count
 from gputui.model.requests import Submitter
 from gputui.model.states import HELD, QUEUED
 from gputui.store.database import IN_LIST, Database, Row, from_json, from_text, id_list, to_json, to_text
+from gputui.store.lineage import essence
 from gputui.store.loading import ENDING
 from gputui.store.writer import Writer
 from gputui.system.home import job_folder, log_path, mirror_path, remove_file
@@ -77,7 +78,7 @@ def _sweep_id(database: Database, sweep: Sweep) -> int:
     return int(database.value("SELECT id FROM sweeps WHERE name = ?", name))
 
 
-def _add_sweep(writer: Writer, sweep: Sweep, key: str) -> tuple[int, str]:
+def _add_sweep(writer: Writer, sweep: Sweep, key: str, lineage: str) -> tuple[int, str]:
     """Its id, and the key of the family that its jobs are."""
     database, design = writer.database, sweep["design"]
     sweep_id = _sweep_id(database, sweep)
@@ -88,6 +89,7 @@ def _add_sweep(writer: Writer, sweep: Sweep, key: str) -> tuple[int, str]:
     else:
         family = Family(key, sweep["max_parallel"], sweep["max_failures"], sweep["budgets"])
         family.stopping, family.searches = sweep["stopping"], is_searched(sweep)
+        family.lineage = lineage
         writer.remember(family)
     if design:
         database.rows("INSERT OR REPLACE INTO designs VALUES (?, ?, ?)", key, sweep_id, to_json(design))
@@ -120,7 +122,14 @@ def add_jobs(
         (HELD if group["options"].get("hold") else QUEUED, group["options"].get("priority", 0), spec)
         for group, spec in zip(plan["groups"], specs, strict=True)
     ]
-    sweeps = [_add_sweep(writer, sweep, f"sweep:{first}.{n}") for n, sweep in enumerate(plan["sweeps"])]
+    trials: list[list[int]] = [[] for _ in plan["sweeps"]]
+    for position, number in enumerate(plan["jobs"]["sweep"]):
+        if number is not None:
+            trials[number].append(position)
+    sweeps = [
+        _add_sweep(writer, sweep, f"sweep:{first}.{n}", f"like:{_digest(essence(plan, trials[n])).hex()}")
+        for n, sweep in enumerate(plan["sweeps"])
+    ]
 
     def rows() -> Iterator[Row]:
         jobs = plan["jobs"]
@@ -166,6 +175,17 @@ def set_options(writer: Writer, job_id: int, options: Options) -> None:
     [(before, environment)] = writer.database.rows(sql, job_id)
     writer.set(job_id, spec=_spec_id(writer.database, environment, options))
     _drop_unused_specs(writer.database, [before])
+
+
+def set_auto(database: Database, ids: list[int]) -> None:
+    listed = id_list(ids)
+    sql = f"SELECT id, environment, options FROM specs WHERE id IN (SELECT spec FROM jobs WHERE id {IN_LIST})"
+    specs = database.rows(sql, listed)
+    for before, environment, text in specs:
+        options = without(from_json(text), ("jobs_per_gpu",)) | {"gpu_memory": AUTO}
+        after = _spec_id(database, environment, options)
+        database.rows(f"UPDATE jobs SET spec = ? WHERE spec = ? AND id {IN_LIST}", after, before, listed)
+    _drop_unused_specs(database, [before for before, _, _ in specs])
 
 
 def replace_gates(database: Database, ids: list[int], success: bool, gates: list[int]) -> None:

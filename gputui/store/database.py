@@ -56,10 +56,21 @@ def id_list(ids: Iterable[int]) -> str:
     return _encode(list(ids))
 
 
+def _is_there(path: str) -> bool:
+    """A queue that may not be looked at must not read as an empty one."""
+    try:
+        os.stat(path)
+    except PermissionError as error:
+        raise QueueError(f"cannot open {path}: {error.strerror}") from None
+    except OSError:
+        return False
+    return True
+
+
 class Database:
     def __init__(self, home: Home, writable: bool = False) -> None:
         self.home = home
-        self.exists = writable or os.path.exists(home.database)
+        self.exists = writable or _is_there(home.database)
         self._wal: int | None = None
         while True:
             try:

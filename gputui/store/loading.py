@@ -6,7 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple, TypedDict, get_args
 
 from gputui.core.admission import make_spec
-from gputui.core.jobs import Family, Gate, Job, Spec
+from gputui.core.jobs import Family, Gate, Job, Measured, Spec
+from gputui.core.learning import size_of
 from gputui.core.lifecycle import phase_of
 from gputui.core.queue_state import QueueState
 from gputui.model.causes import DROPPED, ByUser, StopCause
@@ -14,15 +15,19 @@ from gputui.model.code import Code
 from gputui.model.options import Command, Options
 from gputui.model.requests import Allowance
 from gputui.model.states import SUCCEEDED
-from gputui.store.database import IN_LIST, Database, Row, from_json, from_text, id_list
+from gputui.store.database import IN_LIST, Database, from_json, from_text, id_list
 
 _JOBS = """
     SELECT id, spec, family, state, priority, turn, attempt, retried, room,
         undrawn, spared OR (state = 'cancelled' AND stop_cause IS 'pruned'),
         handle, devices, started_at, slots, memory, stop_cause, stop_details, forced,
-        max_parallel, max_failures, budgets, failures, peak, finished, total_seconds, longest,
-        stopping, searches, submitted_code, frozen_at, ifnull(frozen_seconds, 0), quiet_since, eta_at
+        submitted_code, frozen_at, ifnull(frozen_seconds, 0), quiet_since, eta_at, key IS NOT NULL
     FROM jobs LEFT JOIN families ON key = family WHERE
+"""
+_FAMILY = """
+    SELECT max_parallel, max_failures, budgets, failures, peak, finished, total_seconds, longest, load,
+        lineage, stopping, searches
+    FROM families WHERE key = ?
 """
 
 
@@ -83,14 +88,13 @@ def read_measured(database: Database, ids: list[int]) -> list[tuple[int, int | N
     ]
 
 
-def _family(key: str, row: Row) -> Family:
-    max_parallel, max_failures, budgets, failures, peak, finished, seconds, longest, stopping, searches = row
-    if failures is None:  # it has no row
-        return Family(key)
-    limits = max_parallel, max_failures, from_json(budgets)
-    return Family(
-        key, *limits, failures, peak, finished, seconds, longest, from_json(stopping), bool(searches)
-    )
+def _read_family(database: Database, key: str) -> Family:
+    [(max_parallel, max_failures, budgets, *experience, stopping, searches)] = database.rows(_FAMILY, key)
+    family = Family(key, max_parallel, max_failures, from_json(budgets), *experience)
+    family.stopping, family.searches = from_json(stopping), bool(searches)
+    for row in database.rows("SELECT peak, longest, load FROM families WHERE key = ?", family.lineage):
+        family.earlier = Measured(*row)
+    return family
 
 
 class Loader:
@@ -137,18 +141,19 @@ class Loader:
                 specs[spec_id] = make_spec(self._spec(spec_id)[0], jobs_per_gpu)
             family = queue.families.get(key) or families.get(key)
             if family is None:
-                family = families[key] = _family(key, row[19:29])
+                family = families[key] = _read_family(self._database, key) if row[24] else Family(key)
             spec = specs[spec_id]
             handle, devices, started_at, slots, memory, stop_cause, details, forced = row[11:19]
             phase = phase_of(state, placed=handle is not None)
             job = jobs[job_id] = Job(job_id, spec, family, spec.need, phase, *row[4:11])
-            job.started_at, job.code = started_at, row[29]
+            job.started_at, job.code = started_at, row[19]
             if handle is not None:
                 handles[job_id] = from_json(handle)
-                job.need = job.need._replace(slots=slots, memory=memory)
+                load = size_of(family)[1] if spec.auto and not slots else None
+                job.need = job.need._replace(slots=slots, memory=memory, load=load)
                 job.devices = tuple(devices.split(",")) if devices and not spec.remote else ()
                 job.forced = bool(forced)
-                job.frozen_at, job.frozen_seconds, job.quiet_since, job.eta_at = row[30:]
+                job.frozen_at, job.frozen_seconds, job.quiet_since, job.eta_at = row[20:24]
                 if stop_cause:
                     job.stop_cause = _STOP_CAUSES.get(stop_cause, ByUser)(**from_json(details) or {})
         gates: dict[int, Gate] = {}

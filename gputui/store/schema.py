@@ -114,6 +114,7 @@ ALTER TABLE jobs ADD COLUMN stop_details TEXT; -- the fields of its `stop_cause`
 """
 
 # Jobs can be frozen, and seen to stall. The code that they were submitted with, and that they ran, is known.
+# A sweep leaves what it measured to later ones.
 _FOURTH = """
 ALTER TABLE jobs ADD COLUMN frozen_at REAL;
 ALTER TABLE jobs ADD COLUMN frozen_seconds REAL; -- of this attempt, before `frozen_at`
@@ -124,6 +125,9 @@ CREATE TABLE codes (id INTEGER PRIMARY KEY AUTOINCREMENT, tree TEXT NOT NULL, co
 ALTER TABLE jobs ADD COLUMN submitted_code INTEGER;
 ALTER TABLE jobs ADD COLUMN ran_code INTEGER;
 ALTER TABLE attempts ADD COLUMN ran_code INTEGER;
+
+ALTER TABLE families ADD COLUMN load INTEGER;
+ALTER TABLE families ADD COLUMN lineage TEXT; -- the key of a row that outlasts the sweep
 """
 
 MIGRATIONS = [_FIRST, _SECOND, _THIRD, _FOURTH]

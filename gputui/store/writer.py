@@ -47,6 +47,10 @@ _FINISH = (
     f"reason = ?, stop_cause = ?, peak_gpu_memory = ?, peak_ram = ?, cpu_time = ?, {_UNPLACED}, "
     "progress = CASE WHEN ? = 'succeeded' AND progress IS NOT NULL THEN 1.0 ELSE progress END WHERE id = ?"
 )
+_LEAVE = (
+    "INSERT OR REPLACE INTO families (key, peak, longest, load, failures, finished, total_seconds) "
+    "VALUES (?, ?, ?, ?, 0, 0, 0)"
+)
 
 
 class Columns(TypedDict, total=False):
@@ -129,6 +133,11 @@ class Writer:
             _LAUNCH, job.state, job.started_at, devices, need.slots, need.memory, to_json(handle), job.id
         )
 
+    def rebook(self, job: Job) -> None:
+        self.write(
+            "UPDATE jobs SET slots = ?, memory = ? WHERE id = ?", job.need.slots, job.need.memory, job.id
+        )
+
     def update(self, job: Job) -> None:
         if job.phase in WITH_A_BACKEND:
             cause = job.stop_cause
@@ -171,11 +180,14 @@ class Writer:
 
     def remember(self, family: Family) -> None:
         self.write(
-            "INSERT OR REPLACE INTO families VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO families VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(family.key, family.max_parallel, family.max_failures, to_json(family.budgets), family.failures),
             *(family.peak, family.finished, family.total_seconds, family.longest),
-            *(to_json(family.stopping), family.searches),
+            *(to_json(family.stopping), family.searches, family.load, family.lineage),
         )
+        if family.lineage and (family.peak or family.longest):
+            measured = family.expected_peak(), family.longest or family.earlier.longest
+            self.write(_LEAVE, family.lineage, *measured, family.load or family.earlier.load)
 
     def set_meta(self, key: str, value: object) -> None:
         self.write("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, to_json(value))

@@ -14,6 +14,10 @@ from itertools import count
 Callback = Callable[[], object]
 
 
+def nothing() -> None:
+    """A timer for this makes the loop turn."""
+
+
 class Loop:
     def __init__(self) -> None:
         self._epoll = select.epoll()

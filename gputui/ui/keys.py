@@ -154,6 +154,7 @@ SYNONYMS = {
     CLONE: "copy repeat again",
     RUN_NOW: "preempt urgent",
     FREEZE: "suspend resume continue",
+    FOR_ACTION[actions.SHARE]: "pack auto memory",
     ATTACH: "shell connect console",
     UNDO: "revert restore",
     PAUSE: "stop start continue",

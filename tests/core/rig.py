@@ -1,7 +1,18 @@
 """A machine in virtual time, whose instructions read as short lines."""
 
 from gputui.core.admission import make_spec
-from gputui.core.instructions import Draw, Finish, Launch, Recall, Remember, Requeue, Stop, Suspend, Update
+from gputui.core.instructions import (
+    Draw,
+    Finish,
+    Launch,
+    Rebook,
+    Recall,
+    Remember,
+    Requeue,
+    Stop,
+    Suspend,
+    Update,
+)
 from gputui.core.jobs import Family, Gate, Job, Outcome
 from gputui.core.lifecycle import Phase
 from gputui.core.pool import Observation
@@ -29,6 +40,8 @@ def describe(instruction):
             return f"recall {job.id}"
         case Update(job):
             return f"update {job.id}"
+        case Rebook(job):
+            return f"rebook {job.id} at {job.need.memory}"
         case Finish(job, outcome, again):
             return f"{outcome.state} {job.id}" + (", again" if again else "")
         case Remember(family):

@@ -1,4 +1,6 @@
-from gputui.core.jobs import Family
+from gputui.core.jobs import Family, Measured
+from gputui.core.learning import Steady
+from gputui.display.hints import sharing_hint
 from tests.core.rig import G, Rig
 
 
@@ -80,3 +82,64 @@ def test_waiting_jobs_are_sized_again_when_the_large_gpu_goes():
     rig.add(1, Family("measured", peak=22 * G), gpu_memory="auto")
     rig.see(1, fault="is lost")
     assert rig.step() == ["launch 1 on 0"]
+
+
+def settle(rig, number, peak, has_validated=True, load=None):
+    rig.queue.sizing.settled(rig.jobs[number], Steady(peak, has_validated, load))
+    return rig.step()
+
+
+def test_a_running_trial_that_has_settled_lets_its_siblings_in():
+    assert settle(sweep(6), 1, 6 * G) == ["rebook 1 at 7168", "launch 2 on 0", "launch 3 on 0"]
+
+
+def test_room_is_left_for_a_validation_that_has_not_been_seen():
+    rig = sweep(9)
+    assert settle(rig, 1, 4 * G, has_validated=False) == ["rebook 1 at 9472", "launch 2 on 0"]
+    assert settle(rig, 1, 5 * G) == ["rebook 1 at 6144", "launch 3 on 0"]
+
+
+def test_a_trial_that_is_still_growing_keeps_its_gpu_whole():
+    rig = sweep(9, gpus=2)
+    settle(rig, 1, 6 * G)
+    assert [job.need.slots for job in rig.queue.pool.gpus["1"].tenants.values()] == [1]
+
+
+def test_no_more_are_added_than_would_fill_the_gpus_time():
+    rig = sweep(9)
+    assert settle(rig, 1, G, load=40) == ["rebook 1 at 1280", "launch 2 on 0", "launch 3 on 0"]
+    assert rig.why(4) == "GPU 0 has memory to spare, but is fully busy; next in line"
+
+
+def test_none_is_added_to_a_gpu_that_is_seen_to_be_full_unless_it_gives_a_size():
+    rig = sweep(3)
+    rig.see(0, is_full=True)
+    assert settle(rig, 1, G) == ["rebook 1 at 1280"]
+    rig.add(gpu_memory="1G", priority=1)
+    assert rig.step() == ["launch 4 on 0"]
+    rig.see(0, is_full=False)
+    assert rig.step() == ["launch 2 on 0", "launch 3 on 0"]
+
+
+def test_an_earlier_sweeps_peak_holds_until_one_of_this_sweep_has_succeeded():
+    rig = Rig()
+    rig.add(9, Family("sweep", earlier=Measured(peak=6 * G)), gpu_memory="auto")
+    assert len(rig.step()) == 3
+    assert settle(rig, 1, G) == []
+    rig.end(1, peak_gpu_memory=G)
+    assert rig.jobs[9].need.memory == 1280
+
+
+def test_whole_gpu_jobs_that_use_little_are_pointed_out_only_while_others_wait():
+    rig = Rig()
+    job = rig.add(family=Family("sweep"))
+    rig.step()
+    settle(rig, 1, 3 * G)
+    assert sharing_hint(rig.queue) is None
+    rig.add()
+    facts = "job 1 uses 3G of a whole GPU, with 1 job waiting"
+    assert sharing_hint(rig.queue) == f"{facts}; jobs added with --gpu-memory 3.5G would share GPUs"
+    rig.add(family=job.family)
+    assert sharing_hint(rig.queue).endswith("press % on job 1 or run `gputui share 1`")
+    settle(rig, 1, 12 * G)
+    assert sharing_hint(rig.queue) is None

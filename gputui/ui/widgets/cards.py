@@ -23,7 +23,12 @@ from gputui.ui.lines import (
     wrapped,
 )
 
-MEMORY_KINDS = (("our jobs", "■", "blue"), ("booked", "□", "steel"), ("others", "▒", "yellow"))
+MEMORY_KINDS = (
+    ("our jobs", "■", "blue"),
+    ("booked", "□", "steel"),
+    ("others", "▒", "yellow"),
+    ("their bookings", "□", "yellow"),
+)
 HOT = 83
 
 
@@ -34,8 +39,13 @@ def short_name(gpu: GpuView) -> str:
     return name.removeprefix("NVIDIA ").removeprefix("GeForce ").removeprefix("Tesla ")
 
 
+def memory_amounts(gpu: GpuView) -> tuple[int, ...]:
+    """In the order of MEMORY_KINDS."""
+    return gpu["memory_ours"], gpu["memory_reserved"], gpu["memory_others"], gpu["memory_claimed"]
+
+
 def memory_bar(gpu: GpuView, width: int) -> Line:
-    amounts = gpu["memory_ours"], gpu["memory_reserved"], gpu["memory_others"]
+    amounts = memory_amounts(gpu)
     parts = [(amount, glyph, role) for amount, (_, glyph, role) in zip(amounts, MEMORY_KINDS, strict=True)]
     return stacked_bar(parts, gpu["memory_total"] or 0, width)
 
@@ -74,11 +84,13 @@ def condition(gpu: GpuView) -> Line:
 
 
 def tenants(gpu: GpuView, names: dict[int, str]) -> list[tuple[Line, str]]:
-    """Our jobs, then others' processes: who, and how much memory."""
+    """Our jobs, then others' bookings and processes: who, and how much memory."""
     rows = []
     for job in gpu["jobs"]:
         used = sum(process["memory"] or 0 for process in gpu["processes"] if process["job"] == job)
         rows.append(([(f"{job} ", "blue bold"), (names.get(job, ""), "")], format_size(used) if used else ""))
+    for booking in gpu["booked_by"]:
+        rows.append(([("booked by ", "dim"), (booking["user"], "yellow")], format_size(booking["memory"])))
     for process in sorted(gpu["processes"], key=lambda process: -(process["memory"] or 0)):
         if process["job"] not in gpu["jobs"]:
             who = f"job {process['job']}" if process["job"] else process["user"] or "other"
@@ -93,12 +105,15 @@ def _in_brief(gpu: GpuView) -> Line:
     foreign = [
         process for process in gpu["processes"] if process["job"] not in gpu["jobs"] and process["compute"]
     ]
-    users = ", ".join(dict.fromkeys(printable(process["user"] or "others") for process in foreign))
+    bookers = [booking["user"] for booking in gpu["booked_by"]]
+    names = (printable(process["user"] or "others") for process in foreign if process["user"] or not bookers)
+    users = ", ".join(dict.fromkeys([*bookers, *names]))
     jobs = gpu["jobs"] and f"job{'s' * (len(gpu['jobs']) > 1)} {','.join(map(str, gpu['jobs']))}"
     if jobs:
         return joined([[(jobs, "blue bold")], [(users, "yellow")] if users else []], (" and ", "dim"))
     if gpu["taken_by"] or users:
-        return [(f"{'taken' if gpu['taken_by'] else 'used'} by {users or 'others'}", "yellow")]
+        verb = "taken" if gpu["taken_by"] else "booked" if bookers else "used"
+        return [(f"{verb} by {users or 'others'}", "yellow")]
     return [] if gpu["off"] else [("idle", "dim")]
 
 

@@ -55,7 +55,7 @@ class GpuProcesses(Scrolling):
         return min(wanted, max(8, screen_height - 14))
 
     def _summary(self, gpu: GpuView, width: int) -> list[Line]:
-        amounts = gpu["memory_ours"], gpu["memory_reserved"], gpu["memory_others"]
+        amounts = cards.memory_amounts(gpu)
         parts = (
             [(f"{glyph} ", role), (f"{kind} ", "dim"), (format_size(amount), "")]
             for amount, (kind, glyph, role) in zip(amounts, cards.MEMORY_KINDS, strict=True)

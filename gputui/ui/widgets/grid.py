@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import ceil
 from typing import NamedTuple
 
+from gputui.display.gpus import others_waiting
 from gputui.display.jobs import label
 from gputui.logs.text import printable
 from gputui.model.overview import GpuView, NodeView
@@ -77,7 +78,8 @@ class DeviceGrid(Canvas):
 
     def inputs(self) -> object:
         model = self.model
-        return model.readings_version, model.order_version, self.has_keys, self.cursor, self.chosen
+        others = model.overview["others_waiting"]
+        return others, model.readings_version, model.order_version, self.has_keys, self.cursor, self.chosen
 
     def gather(self, height: int) -> None:
         jobs = self.model.jobs(job for gpu in self._gpus for job in gpu["jobs"])
@@ -178,7 +180,15 @@ class DeviceGrid(Canvas):
     def _host(self, width: int) -> Line:
         overview = self.model.overview
         start = [(" ", ""), *cards.host_line(overview, 10 if width >= 110 else 3)]
-        kinds = (*cards.MEMORY_KINDS, ("free", "·", "faint"))
+        if waiting := others_waiting(overview["others_waiting"]):
+            said = [(f"{waiting} ", "yellow")]
+            return (
+                apart(start, said, width)
+                if width_of(start + said) < width
+                else fit([(" ", ""), *said], width)
+            )
+        is_shared = any(gpu["booked_by"] for gpu in overview["gpus"])
+        kinds = (*cards.MEMORY_KINDS[: None if is_shared else -1], ("free", "·", "faint"))
         legend = [span for kind, glyph, role in kinds for span in ((glyph, role), (f" {kind} ", "dim"))]
         fits = overview["gpus"] and width_of(start) + width_of(legend) < width
         return apart(start, legend, width) if fits else fit(start, width)

@@ -46,7 +46,9 @@ class Header(Canvas):
         texts = list(overview["troubles"])
         if overview["stale"]:
             texts.append("the NVIDIA driver does not answer: readings are stale")
-        return wrapped(printable("! " + "  ! ".join(texts)), width - 2, MOST_TROUBLE_LINES) if texts else []
+        if texts:
+            return wrapped(printable("! " + "  ! ".join(texts)), width - 2, MOST_TROUBLE_LINES)
+        return wrapped(overview["hint"], width - 2, MOST_TROUBLE_LINES) if overview["hint"] else []
 
     def inputs(self) -> object:
         return self.model.overview, self.model.data_version

@@ -1,0 +1,166 @@
+"""The folder in which queues publish their claims and wishes, and the format of those files.
+
+A file is one line of JSON. A keeper's has one claim. A scheduler's has its wish, and the claims that no
+keeper makes for it; it counts only while the scheduler keeps touching it. Later releases may add keys.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import pwd
+import time
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+from gputui.core.claims import Claim, Claimant, Want, Wish
+from gputui.logs.text import printable
+from gputui.system.claimfile import PREFIX, read_if_live
+
+FRESH_SECONDS = 3.0
+MOST_WANTS, MOST_JOBS_IN_A_WANT, MOST_GPUS = 4, 64, 128
+MOST_CLAIMS, MOST_WISHES = 256, 8  # of one user
+MOST_FILES = 4096
+_LARGEST = 2**31
+_COARSEST_CLOCK = 2.0  # seconds, of a file system
+
+
+class Posted(NamedTuple):
+    claims: dict[tuple[Claimant, str], Claim]  # by serial
+    wishes: dict[Claimant, Wish]
+
+
+class Board:
+    def __init__(self, folder: str, state_folder: str) -> None:
+        identity = ascii((state_folder, os.stat(state_folder)[1:3])).encode()
+        self.us = Claimant(user_name(os.getuid()), blake2b(identity, digest_size=6).hexdigest())
+        self.folder = folder
+        self.stem = f"{folder}/{PREFIX}{self.us.queue}"
+        self._names: list[str] = []
+        self._dead: set[str] = set()
+        self._listed_at: int | None = None  # the folder's time of change, if the list is sure to be whole
+
+    def read(self) -> Posted:
+        """What the other queues say. Raises OSError if the folder cannot be listed."""
+        posted, now, counts = Posted({}, {}), time.time(), Counter[tuple[str, type]]()
+        for name in self._others_files(now):
+            try:
+                found = read_if_live(f"{self.folder}/{name}", now)
+            except OSError:
+                continue
+            if found is None:
+                self._dead.add(name)
+                continue
+            line, status = found
+            claims, wish = _decode(line, status.st_uid)
+            if wish and abs(now - status.st_mtime) > FRESH_SECONDS:
+                continue
+            owner = Claimant(user_name(status.st_uid), name.removeprefix(PREFIX).partition("-")[0])
+            for claim in claims:
+                counts[owner.user, Claim] += 1
+                key = owner, claim.serial
+                if counts[owner.user, Claim] <= MOST_CLAIMS and (wish or key not in posted.claims):
+                    posted.claims[key] = claim
+            if wish and wish.wants and counts[owner.user, Wish] < MOST_WISHES:
+                counts[owner.user, Wish] += 1
+                posted.wishes[owner] = wish
+        return posted
+
+    def _others_files(self, now: float) -> list[str]:
+        changed_at = os.stat(self.folder).st_mtime_ns
+        if changed_at != self._listed_at:  # /tmp may be huge
+            own = os.path.basename(self.stem)
+            names = [name for name in os.listdir(self.folder) if name.startswith(PREFIX)]
+            self._names = sorted(name for name in names if not name.startswith(own))
+            self._dead.intersection_update(names)
+            self._listed_at = changed_at if now - changed_at / 1e9 > _COARSEST_CLOCK else None
+        if self._dead:
+            self._names = [name for name in self._names if name not in self._dead]
+        return self._names[:MOST_FILES]
+
+    def clear_own_remains(self) -> None:
+        """Those that a crash has left."""
+        for name in os.listdir(self.folder):
+            if f"{self.folder}/{name}".startswith(self.stem):
+                try:
+                    read_if_live(f"{self.folder}/{name}", 0)
+                except OSError:
+                    continue
+
+
+@lru_cache(maxsize=256)
+def user_name(uid: int) -> str:
+    try:
+        return printable(pwd.getpwuid(uid).pw_name)
+    except KeyError:
+        return f"uid {uid}"
+
+
+@lru_cache(maxsize=1)
+def _pid_namespace() -> int:
+    try:
+        return os.stat("/proc/self/ns/pid").st_ino
+    except OSError:
+        return 0
+
+
+def encode(claims: Iterable[Claim], wish: Wish | None = None) -> bytes:
+    content: dict[str, object] = {"pids": _pid_namespace(), "claims": [claim._asdict() for claim in claims]}
+    if wish:
+        content["wish"] = {**wish._asdict(), "wants": [want._asdict() for want in wish.wants]}
+    return json.dumps(content).encode()
+
+
+@lru_cache(maxsize=512)
+def _decode(line: bytes, uid: int) -> tuple[tuple[Claim, ...], Wish | None]:
+    try:
+        content = json.loads(line)
+        pids_uid = uid if content["pids"] == _pid_namespace() else None
+        claims = tuple(_claim(item, pids_uid) for item in content["claims"][:MOST_CLAIMS])
+        return claims, _wish(content["wish"]) if "wish" in content else None
+    except (ValueError, TypeError, LookupError, RecursionError):
+        return (), None
+
+
+def _claim(item: Any, pids_uid: int | None) -> Claim:
+    keeper = _optional(item["keeper"])
+    try:
+        is_seen = os.stat(f"/proc/{keeper}").st_uid == pids_uid
+    except OSError:
+        is_seen = False
+    booking = _number(item["slots"]), _optional(item["memory"]), _number(item["beside"])
+    if booking[:2] == (0, None):
+        raise ValueError
+    return Claim(str(item["serial"])[:64], _names(item["gpus"]), *booking, keeper if is_seen else None)
+
+
+def _wish(item: Any) -> Wish:
+    if not 0 <= item["since"] < _LARGEST**2:
+        raise ValueError
+    wants = tuple(map(_want, item["wants"][:MOST_WANTS]))
+    return Wish(item["since"], _number(item["jobs"]), wants, _names(item["reserved"]))
+
+
+def _want(item: Any) -> Want:
+    jobs, gpus = min(MOST_JOBS_IN_A_WANT, _number(item["jobs"], 1)), _number(item["gpus"], 1)
+    slots, memory = _number(item["slots"]), _optional(item["memory"])
+    if (slots, memory) == (0, None):
+        raise ValueError
+    return Want(jobs, gpus, slots, memory, _optional(item["load"]), _names(item["on"]))
+
+
+def _number(value: object, least: int = 0) -> int:
+    if type(value) is not int or not least <= value < _LARGEST:
+        raise ValueError
+    return value
+
+
+def _optional(value: object) -> int | None:
+    return None if value is None else _number(value)
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(str, value[:MOST_GPUS])))
