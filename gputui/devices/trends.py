@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import marshal
+import os
 from collections import deque
 from contextlib import suppress
 from math import nan
@@ -27,6 +28,8 @@ class Trends:
             self._points = {source: deque(points) for source, points in marshal.loads(file.read())}
 
     def save(self) -> None:
+        if not os.path.isdir(os.path.dirname(self._path)):
+            return  # a state folder that was deleted stays deleted
         with suppress(OSError):
             stored = [(source, list(points)) for source, points in self._points.items()]
             write_private(self._path, marshal.dumps(stored, 4))

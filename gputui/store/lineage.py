@@ -25,7 +25,7 @@ def essence(plan: Plan, positions: list[int]) -> list[list[str]]:
     for position in positions[:: len(positions) // MOST_COMPARED + 1]:
         variables = {**(jobs["env"][position] or {}), **(jobs["params"][position] or {})}
         variables.pop("GPUTUI_PARAMS_JSON", None)
-        words = [jobs["cwd"][position], *re.split(r"[\s=]+", command_text(jobs["command"][position]))]
+        words = [jobs["cwd"][position], *re.split(r"[\s=;&|'\"]+", command_text(jobs["command"][position]))]
         trials.append(words + [word for pair in sorted(variables.items()) for word in pair])
     columns = [sorted(set(column)) for column in zip_longest(*trials, fillvalue="")]
     return [_masked(words, before[0]) for before, words in zip([[""], *columns], columns, strict=False)]

@@ -51,7 +51,7 @@ def test_mistakes_get_one_line_and_queue_nothing(lab):
 def test_wrong_settings_are_named_and_stop_nothing_that_runs(lab):
     first, second = queue(lab, lab.until("go"), "true", flags=["--gpus", "2"])
     lab.settings("simulate: 2x24G\njobs_per_gup: 2")
-    assert "config.yaml:4: unknown key 'jobs_per_gup'" in refused(lab, "add", "true")
+    assert "config.yaml:5: unknown key 'jobs_per_gup'" in refused(lab, "add", "true")
     lab.run("stop")
     lab.open("go")
     lab.run("wait", first)

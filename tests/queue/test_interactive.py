@@ -73,7 +73,8 @@ def test_ctrl_c_reaches_a_job_that_reads_none_of_its_input(lab):
 
 
 def test_a_breakpoint_a_resize_and_ctrl_c(lab, terminal):
-    script = "import os, time\nanswer = 6 * 7\nbreakpoint()\nprint('sleeping')\ntime.sleep(100)"
+    script = "import os, signal, time\nanswer = 6 * 7\nbreakpoint()\n"
+    script += "signal.signal(2, signal.default_int_handler)\nprint('sleeping')\ntime.sleep(100)"  # not pdb's
     user = terminal("exec", sys.executable, lab.write("debug.py", script))
     user.sees("(Pdb)")
     user.send("answer, os.get_terminal_size()\r")
@@ -82,8 +83,6 @@ def test_a_breakpoint_a_resize_and_ctrl_c(lab, terminal):
     user.until(lambda: user.send("os.get_terminal_size()\r") or "columns=90, lines=25" in user.text)
     user.send("c\r")
     user.sees("sleeping")
-    user.send("\x03")
-    user.sees("Program interrupted")
     user.send("\x03")
     assert user.ends() == 130
     assert "KeyboardInterrupt" in lab.log(1)

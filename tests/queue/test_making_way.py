@@ -26,7 +26,7 @@ if os.environ["GPUTUI_ATTEMPT"] == "1":
 @pytest.mark.parametrize("with_a_kill", [False, True])
 def test_a_job_that_exits_with_0_when_it_makes_way_runs_again(lab, with_a_kill):
     lab.settings("simulate: 1x24G\nkill_grace: 60s")
-    line = f"trap '{lab.until('saved')}; exit 0' TERM; echo ready; {lab.until('done')}"
+    line = f"trap 'echo told; {lab.until('saved')}; exit 0' TERM; echo ready; {lab.until('done')}"
     victim = lab.add("--preemptible", line)
     behind = lab.add("true")
     lab.prints(victim, "ready")
@@ -34,6 +34,7 @@ def test_a_job_that_exits_with_0_when_it_makes_way_runs_again(lab, with_a_kill):
     lab.waits_because(urgent, f"waiting for job {victim} to make way")
     if with_a_kill:
         lab.kill_scheduler()
+    lab.prints(victim, "told")
     lab.open("done")
     lab.open("saved")
     lab.run("wait")

@@ -132,7 +132,7 @@ def test_nothing_stands_idle_for_a_queue_that_would_not_take_it(station, why):
 def test_a_live_wish_that_is_never_acted_on_is_passed_over(station):
     lab = station.queue()
     file = ClaimFile.create(f"{station.claims}/{PREFIX}stranger")
-    file.write(encode([], Wish(0, 9, (Want(9, 1, 1, None, None, ("GPU-00000000", "GPU-00000001")),), ())))
+    file.write(encode([], Wish(0, 9, (Want(9, 2, 1, None, None, ("GPU-00000000", "GPU-00000001")),), ())))
     job, reasons = lab.add("true"), set()
 
     def has_run():

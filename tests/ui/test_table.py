@@ -7,11 +7,13 @@ import pytest
 from gputui.client.queue import QueueClient
 from gputui.model.errors import InputError
 from gputui.model.records import Query
+from tests.lab import eventually
 from tests.queue.helpers import queue, using
 
 
 async def test_a_reason_is_whole_and_a_warning_leaves_the_progress(lab, screen):
     lab.add("--gpus", 2, "--gpu-memory", "1G", using(2000, "echo step 3/10 loss=1; sleep 600"))
+    eventually(lambda: lab.job(1)["warning"])
     lab.run(
         "add",
         "--gpus",
