@@ -79,8 +79,11 @@ class Gputui(HookedApp, inherit_bindings=False):
     def on_ready(self) -> None:
         self.link.on_news = self._announce_news
         self.call_after_refresh(self._begin)
+        self.set_timer(0.5, self._begin)  # a key that is typed ahead may cover the view before it refreshes
 
     def _begin(self) -> None:
+        if self.link.may_host.is_set():
+            return
         self.link.may_host.set()
         if self._presents:
             from gputui.ui.screens.presenter import Presenter

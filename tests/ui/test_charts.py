@@ -3,6 +3,7 @@
 import re
 
 from gputui.ui import presenting
+from gputui.ui.app import Gputui
 
 TRIAL = "for i in 1 2 3 4; do echo step $i/4 loss=$(({x} * 10 + {seed} - i)) acc=0.$i; done"
 
@@ -58,3 +59,10 @@ async def test_no_key_of_the_presenter_touches_a_job_and_it_follows_the_action(l
         assert lab.states()[4:] == ["running", "running", "queued"]
         assert not lab.json("status")["paused"]
         assert {job["priority"] for job in lab.jobs()} == {0}
+
+
+async def test_news_arrives_even_if_the_first_view_is_covered_before_it_refreshes(lab, screen, monkeypatch):
+    monkeypatch.setattr(Gputui, "call_after_refresh", lambda *_: True)
+    async with screen() as ui:
+        sweep(lab)
+        await ui.sees("4 succeeded")
