@@ -6,8 +6,6 @@ import os
 import sys
 
 from gputui import __version__
-from gputui.cli.printing import notice
-from gputui.cli.verbs import VERBS, general_help
 from gputui.model.errors import InputError, QueueError, unknown
 from gputui.system.platform import require_linux
 
@@ -31,6 +29,8 @@ def main(words: list[str]) -> int:
         elif not (simulate := value if equals or not words else words.pop(0)):
             raise InputError("--simulate needs a value, such as 4x24G")
     if words == ["help"]:
+        from gputui.cli.verbs import general_help
+
         print(general_help())
         return 0
     if words and words[0] == "help":
@@ -41,8 +41,6 @@ def main(words: list[str]) -> int:
 
         return open_screen(home)
     verb, *rest = words
-    if verb not in VERBS:
-        raise _meant(verb) if verb in _SYNONYMS else unknown("verb", verb, VERBS)
     has_no_flags = bool(rest) and (rest[0] == "--" or not rest[0].startswith("-"))
     if verb == "add" and has_no_flags:  # argparse would take a third of the time
         from gputui.cli.submitting import plan_words, queue_plan
@@ -53,7 +51,10 @@ def main(words: list[str]) -> int:
 
         return exec_command(home, rest, {})
     from gputui.cli.parsing import carry_out
+    from gputui.cli.verbs import VERBS
 
+    if verb not in VERBS:
+        raise _meant(verb) if verb in _SYNONYMS else unknown("verb", verb, VERBS)
     return carry_out(verb, home, rest)
 
 
@@ -62,6 +63,12 @@ _SYNONYMS = {"list": "ls", "ps": "ls", "queue": "ls", "kill": "cancel", "remove"
 
 def _meant(verb: str) -> InputError:
     return InputError(f"unknown verb {verb!r}; did you mean {_SYNONYMS[verb]!r}?")
+
+
+def _complain(text: str) -> None:
+    from gputui.cli.printing import notice
+
+    notice(text)
 
 
 def run() -> None:
@@ -74,17 +81,17 @@ def run() -> None:
         status = main(sys.argv[1:])
         sys.stdout.flush()
     except InputError as error:
-        notice(str(error))
+        _complain(str(error))
         status = 2
     except QueueError as error:
-        notice(str(error))
+        _complain(str(error))
         status = 3
     except KeyboardInterrupt:
         status = 130
     except BrokenPipeError:
         status = 141
     except OSError as error:
-        notice(
+        _complain(
             ": ".join(filter(None, (error.filename and str(error.filename), error.strerror or str(error))))
         )
         status = 3

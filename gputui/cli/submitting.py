@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 
-from gputui.cli.printing import notice
 from gputui.client.queue import QueueClient
 from gputui.model.errors import InputError
 from gputui.model.options import EXTENSION_KEYS, OPTIONS, Options
@@ -116,13 +115,11 @@ def queue_plan(home: Home, plan: Plan, arguments: Namespace | None = None) -> in
         from gputui.cli.listing import print_dry_run
 
         jobs, notices = client.dry_run(plan)
-        for text in notices:
-            notice(text)
+        _tell(notices)
         print_dry_run(jobs, as_json)
         return 0
     ids, notices = client.submit(plan)
-    for text in notices:
-        notice(text)
+    _tell(notices)
     if ids and not as_json:
         print("\n".join(map(str, ids)), flush=True)
     status = _stay(home, ids, flags["follow"]) if flags.get("follow") or flags.get("wait") else 0
@@ -131,6 +128,13 @@ def queue_plan(home: Home, plan: Plan, arguments: Namespace | None = None) -> in
 
         print_jobs(home, {"ids": list(ids)}, as_json=True)
     return status
+
+
+def _tell(notices: list[str]) -> None:
+    for text in notices:
+        from gputui.cli.printing import notice
+
+        notice(text)
 
 
 def _stay(home: Home, ids: range, follow: bool) -> int:
@@ -143,5 +147,5 @@ def _stay(home: Home, ids: range, follow: bool) -> int:
             follow_logs(home, list(ids))
         return wait_for_jobs(home, {"ids": list(ids)}, None)[0]
     except KeyboardInterrupt:
-        notice(f"{jobs_in_words(ids)} left in the queue; `gputui cancel` ends jobs")
+        _tell([f"{jobs_in_words(ids)} left in the queue; `gputui cancel` ends jobs"])
         raise

@@ -12,7 +12,6 @@ from gputui.client.connection import connect, exchange, request, stop_scheduler,
 from gputui.client.recording import CodeRecorder
 from gputui.model.errors import Displaced, InputError, NotRunning, QueueError
 from gputui.model.plan import job_count, no_jobs
-from gputui.model.states import WAITING
 from gputui.system.allowance import own_allowance
 from gputui.system.processes import current_folder, current_umask, original_environment
 
@@ -179,6 +178,8 @@ class QueueClient:
         return self.explained(self.read.jobs(ids))
 
     def explained(self, jobs: list[JobRecord]) -> list[JobRecord]:
+        from gputui.model.states import WAITING
+
         waiting = [job.id for job in jobs if job.state in WAITING]
         if waiting and self.status:
             try:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import _thread
-import fcntl
 import os
 import time
 
@@ -68,6 +67,8 @@ class CodeRecorder:
 
     def _in_time(self, sources: list[Source]) -> list[Code | None]:
         """On a thread, since a disk that hangs cannot be interrupted."""
+        import fcntl
+
         from gputui.code.listing import TooLarge
         from gputui.code.vault import Vault
 

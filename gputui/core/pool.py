@@ -43,13 +43,11 @@ class Gpu:
     share: float = 0
     load: int = 0
     open: bool = False
+    id: str = field(init=False)
 
     def __post_init__(self) -> None:
+        self.id = self.seen.id
         self.recount()
-
-    @property
-    def id(self) -> str:
-        return self.seen.id
 
     @property
     def guests(self) -> list[Job]:

@@ -59,11 +59,10 @@ class QueueState:
         self.paused = False
         self._last_turn = 0
         self._instructions: list[Instruction] = []
-        self.sizing = Sizing(self.ready, self.pool, self._instructions.append)
+        self.sizing = Sizing(self.ready, self.pool, lambda item: self._instructions.append(item))
 
     def take(self) -> list[Instruction]:
-        instructions = self._instructions.copy()
-        self._instructions.clear()
+        instructions, self._instructions = self._instructions, []
         return instructions
 
     def next_turn(self) -> int:

@@ -47,13 +47,14 @@ class Sizing:
 
     def ended(self, job: Job, outcome: Outcome) -> None:
         family = job.family
-        size, peak, finished = size_of(family), family.peak, family.finished
+        size = size_of(family) if family in self._jobs else None
+        peak, finished = family.peak, family.finished
         learn(job, outcome)
         # A command that is over in a blink is not worth a row.
         took_a_while = family.finished != finished and (family.longest or 0) > 1
         if family.peak != peak or took_a_while:
             self._instruct(Remember(family))
-        if size != size_of(family):
+        if size and size != size_of(family):
             self._resize(family)
 
     def resize_all(self) -> None:

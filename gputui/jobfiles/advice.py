@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-import re
 
+from gputui.model import lazy_re as re
 from gputui.model.options import Command, Options
 from gputui.shell.programs import SHELLS, Step, follows_a_file, script_of, unwrapped
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
 from itertools import islice
 
 from gputui.jobfiles.advice import advise, fixed_ports
 from gputui.jobfiles.batch import Batch, Row, waits_of
+from gputui.model import lazy_re as re
 from gputui.model.errors import InputError, located
 from gputui.model.options import (
     SWEEP_KEYS,

@@ -12,7 +12,15 @@ from gputui.keeper.spawn import CannotStart, NoSpace, RanBefore, spawn
 from gputui.metrics.paths import points_path
 from gputui.system.disk import disk_usage
 from gputui.system.freezing import freeze, thaw
-from gputui.system.processes import Process, Stopper, all_processes, descendants, look_up, send_signals
+from gputui.system.processes import (
+    Process,
+    StartTimes,
+    Stopper,
+    all_processes,
+    descendants,
+    look_up,
+    send_signals,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,6 +34,7 @@ LOOK_EVERY = 0.05
 LINGER = 3.0  # for what the job leaves behind to finish by itself: a tee, an upload
 LINGER_AT_SHUTDOWN = 90.0  # for a checkpoint; it is what systemd gives
 NEVER = float("inf")
+_START_TIMES = StartTimes()
 
 
 class Attempt:
@@ -60,6 +69,7 @@ class Attempt:
     def _start(self, environment: dict[str, str]) -> None:
         try:
             journal.write(self._journal, self.record)  # the claim: from here on it is never run again
+            tick = _START_TIMES.tick()
             self._pid, denied, self._console = spawn(self.order, environment, self._copiers)
             self._reading = Reading(self.order, environment, self._pid, self._result["started_at"])
         except RanBefore:
@@ -75,8 +85,7 @@ class Attempt:
         else:
             if denied:
                 self._result["denied"] = denied
-            process = look_up(self._pid)
-            self.record.update({"pid": self._pid, "started": process.started if process else 0})
+            self.record.update({"pid": self._pid, "started": _START_TIMES.of(self._pid, tick)})
             self._write()
 
     def interrupt(self, sender: int | None = None) -> None:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from gputui.model.requests import Allowance
 
 # Ignored signals are inherited: Python ignores SIGPIPE, nohup SIGHUP, a shell's & SIGINT.
-_RESET = tuple(_signal.valid_signals() - {_signal.SIGKILL, _signal.SIGSTOP})
+_IGNORED = [number for number in _signal.valid_signals() if _signal.getsignal(number) == _signal.SIG_IGN]
 _PASSING = (errno.EAGAIN, errno.ENOMEM, errno.ENFILE)
 
 
@@ -180,7 +180,7 @@ def _start_session(argv: list[str], setting: _Setting) -> tuple[int, str]:
             setting.environment,
             file_actions=actions,
             setsid=True,
-            setsigdef=_RESET,
+            setsigdef=_IGNORED,
             setsigmask=(),
         )
     except NotImplementedError:  # conda's and uv's Pythons are built for a libc that had no such `setsid`
@@ -190,7 +190,6 @@ def _start_session(argv: list[str], setting: _Setting) -> tuple[int, str]:
 
 def _fork_session(argv: list[str], setting: _Setting) -> tuple[int, str]:
     """Slower than posix_spawn. The child does little, since it must copy each page that it touches."""
-    ignored = [number for number in _RESET if _signal.getsignal(number) == _signal.SIG_IGN]
     folders = [""] if "/" in argv[0] else os.get_exec_path(setting.environment)
     paths = [os.path.join(folder, argv[0]) for folder in folders]
     present = [path for path in paths if os.path.isfile(path)]
@@ -200,7 +199,7 @@ def _fork_session(argv: list[str], setting: _Setting) -> tuple[int, str]:
         try:
             pid = os.fork()
             if not pid:
-                _become_job(program, argv, setting, ignored, telling)
+                _become_job(program, argv, setting, telling)
         finally:
             os.close(telling)
         denied, _, code = news.read().partition(b"\0")
@@ -210,7 +209,7 @@ def _fork_session(argv: list[str], setting: _Setting) -> tuple[int, str]:
     return pid, denied.decode()
 
 
-def _become_job(program: str, argv: list[str], setting: _Setting, ignored: list[int], telling: int) -> None:
+def _become_job(program: str, argv: list[str], setting: _Setting, telling: int) -> None:
     try:
         os.setsid()
         if setting.terminal is not None:
@@ -219,7 +218,7 @@ def _become_job(program: str, argv: list[str], setting: _Setting, ignored: list[
             fcntl.ioctl(setting.terminal, TIOCSCTTY, 0)
         for stream, fd in setting.streams.items():
             os.dup2(fd, stream)
-        for number in ignored:
+        for number in _IGNORED:
             _signal.signal(number, _signal.SIG_DFL)
         _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
         if setting.allowance:

@@ -7,8 +7,8 @@ It also accepts its own result.
 from __future__ import annotations
 
 import os
-import re
 
+from gputui.model import lazy_re as re
 from gputui.model.errors import InputError, unknown
 from gputui.model.units import parse_boolean, parse_duration, parse_integer, parse_size
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
+from gputui.model import lazy_re as re
 from gputui.model.errors import InputError
 
 _NUMBER = r"(\d+\.?\d*|\.\d+)"
@@ -25,6 +24,8 @@ def parse_size(value: object) -> int:
     """MiB, rounded up."""
     if (plain := _plain_digits(value)) is not None:
         return plain
+    if _text(value).endswith("g") and (plain := _plain_digits(_text(value)[:-1])) and plain < 10**6:
+        return plain * 1024
     match = re.fullmatch(_NUMBER + r"\s*(?:([kmgt])(?:i?b)?)?", _text(value))
     mib = float(match[1]) * _MIB[match[2] or ""] if match else LARGEST
     if mib >= LARGEST:
@@ -119,7 +120,7 @@ def plural(count: int, noun: str) -> str:
 
 def parse_simulation(value: object) -> tuple[int, int]:
     """`4x24G` as a count and MiB."""
-    match = re.fullmatch(r"(\d\d?)\s*x\s*(\d.*)", _text(value))
-    if not match or not 0 < int(match[1]) <= 64 or not parse_size(match[2]):
+    count, _, size = (part.strip() for part in _text(value).partition("x"))
+    if not 0 < (_plain_digits(count) or 0) <= 64 or not size[:1].isdecimal() or not parse_size(size):
         raise InputError(f"{value!r} does not describe simulated GPUs; write it like 4x24G")
-    return int(match[1]), parse_size(match[2])
+    return int(count), parse_size(size)

@@ -187,6 +187,8 @@ class Server:
             self._has_unrecorded_commands = False
 
     def _reply(self, replies: list[Reply]) -> None:
+        if not replies:
+            return
         engine, unsynced = self._engine, None
         if any(token for _, _, token in replies):
             try:

@@ -24,7 +24,7 @@ class Solitude:
     def __init__(self, queue: QueueState, database: Database, loop: Loop) -> None:
         self._queue, self._database, self._loop = queue, database, loop
         self._marks: dict[int, tuple[str, str]] = {}  # for each job: its working folder, and the mark's path
-        self._last_end = 0.0
+        self._last_end, self._review_is_due = 0.0, False
 
     def adopt(self, jobs: list[Job]) -> None:
         for job_id, (cwd, mark) in self._places(jobs).items():
@@ -46,7 +46,9 @@ class Solitude:
         self._review_soon()
 
     def _review_soon(self) -> None:
-        self._loop.within(_OLD_ENOUGH * 1.1, self._review)
+        if not self._review_is_due:
+            self._review_is_due = True
+            self._loop.within(_OLD_ENOUGH * 1.1, self._review)
 
     def _unmark(self, job_id: int) -> None:
         with suppress(OSError):
@@ -60,6 +62,7 @@ class Solitude:
         }
 
     def _review(self) -> None:
+        self._review_is_due = False
         placed, now = [*self._queue.pool.jobs.values(), *self._queue.remote.values()], time.time()
         unmarked = [job for job in placed if job.id not in self._marks]
         old = [job for job in unmarked if now - (job.started_at or 0) >= _OLD_ENOUGH]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-import re
 
+from gputui.model import lazy_re as re
 from gputui.shell.syntax import Simple, is_assignment, split_commands
 
 SHELLS = ("sh", "bash", "dash", "ksh", "zsh")

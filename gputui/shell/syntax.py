@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from itertools import count
+
+from gputui.model import lazy_re as re
 
 _GAP = r"(?:[ \t]|\\\n)*(?:#[^\n]*)?"
 _REDIRECTION = r"\d*(?:<<<|<<-?|&>>?|[<>]&|>>|>\||<>|[<>](?!\())"

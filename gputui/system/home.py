@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import time
 
@@ -105,6 +104,8 @@ class Home:
 
     def try_lock(self) -> int | None:
         """The right to run the scheduler, as a descriptor to keep open; None if another has it."""
+        import fcntl
+
         self.prepare()
         try:
             opened = open_private(self.lock, os.O_RDWR)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import _signal  # type: ignore[import-not-found]
 import os
 import sys
+import time
 
 from gputui.model.errors import InputError
 
@@ -53,6 +54,25 @@ def read_proc(pid: int | str, name: str) -> bytes:
 def look_up(pid: int) -> Process | None:
     stat = read_proc(pid, "stat")
     return Process(pid, stat) if stat else None
+
+
+class StartTimes:
+    """Tells when a new child started. Reading /proc costs a short job a twentieth of its time."""
+
+    def __init__(self) -> None:
+        self._agrees = False  # the clock has been seen to give what /proc does
+
+    @staticmethod
+    def tick() -> int:
+        return time.clock_gettime_ns(time.CLOCK_BOOTTIME) // 10_000_000
+
+    def of(self, pid: int, tick_before: int) -> int:
+        is_one_tick = self.tick() == tick_before
+        if is_one_tick and self._agrees:
+            return tick_before
+        started = process.started if (process := look_up(pid)) else 0
+        self._agrees |= is_one_tick and started == tick_before
+        return started
 
 
 def all_pids() -> list[int]:

@@ -16,11 +16,11 @@ def test_a_plain_command_is_one_job_in_no_sweep(add, tmp_path):
 def test_planning_a_plain_command_imports_nothing_heavy():
     code = (
         "import sys; before = set(sys.modules); from gputui.jobfiles import plan_commands;"
-        "plan_commands(['true'], {'after': ['1']}, '/'); print(*set(sys.modules) - before)"
+        "plan_commands([['python', 'train.py']], {}, '/'); print(*set(sys.modules) - before)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "gputui.jobfiles" in loaded
-    assert not {"typing", "dataclasses", "yaml", "random", "shlex", "json"} & set(loaded)
+    assert not {"re", "typing", "dataclasses", "yaml", "random", "shlex", "json"} & set(loaded)
 
 
 def test_a_grid_varies_its_last_parameter_fastest(add):
