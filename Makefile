@@ -40,6 +40,7 @@ bench: installed
 	$(INSTALLED)/python -m benchmarks.dispatch
 	$(INSTALLED)/python -m benchmarks.by_hand
 	$(INSTALLED)/python -m benchmarks.scale
+	$(INSTALLED)/python -m benchmarks.sharing
 	$(INSTALLED)/python -m benchmarks.metrics
 	$(INSTALLED)/python -m benchmarks.search
 	$(INSTALLED)/python benchmarks/executor.py
@@ -50,6 +51,7 @@ bench-screen: installed
 installed:
 	$(PYTHON) -m venv build/installed
 	rm -rf build/lib
+	$(INSTALLED)/pip install -q --upgrade pip
 	$(INSTALLED)/pip install -q '.[test]' nvitop simple-gpu-scheduler
 
 chaos: .venv/.test

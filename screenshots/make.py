@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import html
+import io
 import os
 import re
 import shutil
@@ -11,6 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from PIL import Image
 from rich.cells import cell_len
 
 from gputui.client.queue import QueueClient
@@ -21,6 +23,12 @@ from tests.ui.driving import Driver
 
 HERE = Path(__file__).parent
 CELL_WIDTH = 12.2
+STILLS = ("main", "gpu", "sweep", "details", "charts", "presenter", "add", "small-light")
+LIVE_FRAMES = 6
+FILM = {  # milliseconds
+    **dict.fromkeys(("main", "gpu", "sweep", "grid", "charts"), 2500),
+    **{f"live-{moment}": 700 for moment in range(LIVE_FRAMES)},
+}
 _RUN = re.compile(r'<text (class="[^"]*-r\d+") x="([\d.]+)"([^>]*)>([^<]*)</text>')
 
 
@@ -32,6 +40,11 @@ def _pinned(run: re.Match[str]) -> str:
             glyphs.append(f'<text {run[1]} x="{x:.1f}"{rest}>{html.escape(glyph)}</text>')
         x += CELL_WIDTH * cell_len(glyph)
     return "".join(glyphs)
+
+
+def _png(svg: str, *options: str) -> bytes:
+    pinned = _RUN.sub(_pinned, svg).encode()
+    return subprocess.run(["rsvg-convert", *options], input=pinned, stdout=subprocess.PIPE, check=True).stdout
 
 
 async def take_pictures(stage: Stage, link: Link) -> dict[str, str]:
@@ -48,8 +61,16 @@ async def take_pictures(stage: Stage, link: Link) -> dict[str, str]:
 
         await ui.sees("epoch 44/100")
         await take("main", "j", "o", "g")
-        await take("sweep", "w")
+        await take("gpu", "tab", "tab", "enter")
+        await ui.press("escape", "escape", "tab")
+        await take("sweep", "j", "w")
         await take("details", "d")
+        await take("grid", "escape", "C")
+        await take("charts", "enter", *["left"] * 12)
+        await take("presenter", "escape", "escape", "P")
+        for moment in range(LIVE_FRAMES):
+            await asyncio.sleep(1)
+            await take(f"live-{moment}")
         await ui.press("escape", "escape", "a", *"python train.py --lr {lr} --width {width}", *["tab"] * 6)
         await ui.type("lr=0.01,0.1 width=8,16,32")
         await ui.sees("6 jobs")
@@ -71,9 +92,10 @@ def main() -> None:
             pictures = asyncio.run(take_pictures(stage, link))
         finally:
             link.close()
-    for name, svg in pictures.items():
-        command = ["rsvg-convert", "-o", HERE / f"{name}.png"]
-        subprocess.run(command, input=_RUN.sub(_pinned, svg).encode(), check=True)
+    for name in STILLS:
+        (HERE / f"{name}.png").write_bytes(_png(pictures[name]))
+    first, *rest = (Image.open(io.BytesIO(_png(pictures[name], "--width=1400"))) for name in FILM)
+    first.save(HERE / "demo.gif", save_all=True, append_images=rest, duration=list(FILM.values()), loop=0)
 
 
 if __name__ == "__main__":
