@@ -43,7 +43,7 @@ def _pinned(run: re.Match[str]) -> str:
 
 
 def _png(svg: str, *options: str) -> bytes:
-    pinned = _RUN.sub(_pinned, svg).encode()
+    pinned = _RUN.sub(_pinned, svg.replace(sys.executable, "python")).encode()
     return subprocess.run(["rsvg-convert", *options], input=pinned, stdout=subprocess.PIPE, check=True).stdout
 
 
@@ -56,17 +56,18 @@ async def take_pictures(stage: Stage, link: Link) -> dict[str, str]:
         async def take(name: str, *keys: str) -> None:
             await ui.press(*keys)
             app.clear_message()
-            await pilot.pause()
+            await pilot.pause(0.3)
             pictures[name] = app.export_screenshot(title="gputui demo")
 
         await ui.sees("epoch 44/100")
         await take("main", "j", "o", "g")
-        await take("gpu", "tab", "tab", "enter")
-        await ui.press("escape", "escape", "tab")
+        await ui.sees("epoch 75/100")
+        await take("gpu", "shift+tab", "enter")
+        await ui.press("escape", "escape", "escape")
         await take("sweep", "j", "w")
         await take("details", "d")
         await take("grid", "escape", "C")
-        await take("charts", "enter", *["left"] * 12)
+        await take("charts", "enter", "L", *["left"] * 17)
         await take("presenter", "escape", "escape", "P")
         for moment in range(LIVE_FRAMES):
             await asyncio.sleep(1)
@@ -77,7 +78,7 @@ async def take_pictures(stage: Stage, link: Link) -> dict[str, str]:
         await take("add")
         await ui.press("escape")
         await pilot.resize_terminal(80, 24)
-        await take("small-light", "j", "o", "g", "T")
+        await take("small-light", "g", "T")
     return pictures
 
 

@@ -23,6 +23,7 @@ class Presentation:
         self.sweep: Sweep | None = None
         self.standing = NO_STANDING
         self.leaders: list[JobRecord] = []
+        self.featured: list[int] = []  # the first leaders, and the best that has finished
         self.curves: dict[int, Trace] = {}
         self.seconds_left: float | None = None
         self._sweep_id = sweep_id
@@ -73,9 +74,9 @@ class Presentation:
         self.standing, ranking = standing, standing.ranking
         self.leaders = model.jobs(ranking.ids[: min(MOST_LEADERS, ranking.placed)])
         running = [job for job, state in ranking.states.items() if state == states.RUNNING]
-        plotted = list(
-            dict.fromkeys([*(job.id for job in self.leaders[:LEADERS_PLOTTED]), *running[:MOST_RUNNING]])
-        )
+        leading = [job.id for job in self.leaders[:LEADERS_PLOTTED]]
+        self.featured = leading + [record.job for record in standing.gains.records[-1:]]
+        plotted = list(dict.fromkeys([*self.featured, *running[:MOST_RUNNING]]))
         series = model.client.read.series(plotted, ranking.metric or "")
         self.curves = self._traces.of({job: [series[job]] for job in plotted if job in series})
         if not running or not model.overview["pid"]:

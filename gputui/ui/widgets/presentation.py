@@ -13,7 +13,7 @@ from gputui.sweeps.progress import Sweep
 from gputui.ui.charting.plot import Drawn, plot
 from gputui.ui.large import large
 from gputui.ui.lines import Line, apart, beside, centred, fit, framed, joined, right, shares, with_role
-from gputui.ui.presenting import LEADERS_PLOTTED, Presentation
+from gputui.ui.presenting import Presentation
 from gputui.ui.widgets.canvas import Canvas
 from gputui.ui.widgets.header import counts_line
 
@@ -80,7 +80,7 @@ class PresentedSweep(Canvas):
         figures = (
             (
                 best,
-                printable(f"best {standing.ranking.metric or 'score'}" + " so far" * sweep.is_active),
+                printable(f"best {'finished ' * sweep.is_active}{standing.ranking.metric or 'score'}"),
                 "green",
             ),
             (format_percent(sweep.progress), f"{sweep.ended:,} of {sweep.total:,} trials", "text"),
@@ -103,11 +103,9 @@ class PresentedSweep(Canvas):
         return beside(*blocks)
 
     def _chart(self, roles: dict[int, str], width: int, height: int) -> list[Line]:
-        leading = {
-            job.id for job in self._shown.leaders[:LEADERS_PLOTTED]
-        }  # a diverging trial would flatten them
+        featured = self._shown.featured  # a diverging trial would flatten them
         drawn = [
-            Drawn(trace, f"{roles[job]} bold", may_overflow=job not in leading)
+            Drawn(trace, f"{roles[job]} bold", may_overflow=job not in featured)
             for job, trace in self._shown.curves.items()
         ]
         if self._plotted[0] != (drawn, width, height):
