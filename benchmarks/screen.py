@@ -170,7 +170,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=100_000)
     parser.add_argument("--seconds", type=float, default=30)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=21)
     arguments = parser.parse_args()
     common.describe_machine()
     programs = {"bare Textual": [sys.executable, "-c", BARE], "gputui": [PROGRAM]}

@@ -171,7 +171,7 @@ class Gputui(HookedApp, inherit_bindings=False):
         self._log_timer = None
         if self.painter.backlog() < 0.05:  # a loud log moves in larger steps rather than filling the link
             for log in self.view.log_panes():
-                log.redraw()
+                log.follow()
         self._follow_logs_soon()
 
     # Keys

@@ -9,6 +9,8 @@ import re
 import time
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import compress, count, repeat
+from operator import ne
 
 from rich.color import ColorSystem
 from rich.style import Style
@@ -88,15 +90,15 @@ class Painter:
         row = self._rows.setdefault(y, [])
         end = x + strip.cell_length
         row += [None] * (end - len(row))
-        if any(NOT_ONE_CELL.search(text) for text, _ in spans):
+        if NOT_ONE_CELL.search("".join([text for text, _ in spans])):
             self._paint_whole(row, x, y, end, spans)
             return
-        new = [(char, pen) for text, pen in spans for char in text]
+        new: list[tuple[str, Pen]] = []
+        for text, pen in spans:
+            new += zip(text, repeat(pen))
         old, row[x:end] = row[x:end], new
-        if old == new:
-            return
         reached = -WORTH_A_JUMP - 1
-        for index in (index for index, (was, now) in enumerate(zip(old, new, strict=False)) if was != now):
+        for index in compress(count(), map(ne, old, new)):
             if index - reached > WORTH_A_JUMP:
                 self._sent.append(
                     f"\x1b[{y + 1};{x + index + 1}H" if reached < 0 else f"\x1b[{index - reached}C"

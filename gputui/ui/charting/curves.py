@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -72,10 +73,17 @@ def smoothed(curve: Curve, points: int) -> Curve:
     if half < 1:
         return curve
     finite = abs(curve.y) < LARGEST
+    if finite.all():
+        return curve._replace(y=_window_sums(curve.y, half) / _window_sizes(len(curve.y), half))
     means = _window_sums(np.where(finite, curve.y, 0), half) / np.maximum(
         1, _window_sums(finite.astype(float), half)
     )
     return curve._replace(y=np.where(finite, means, curve.y))
+
+
+@lru_cache(maxsize=4)
+def _window_sizes(count: int, half: int) -> Floats:
+    return _window_sums(np.ones(count), half)
 
 
 def _window_sums(values: Floats, half: int) -> Floats:

@@ -88,7 +88,9 @@ def _outline(curve: Curve, drawn: Drawn, x_range: Range, columns: int, log: bool
     part = slice(max(0, first - 1), end + 1)
 
     def around(y: Floats) -> tuple[Floats, Floats]:
-        y = np.where((y < LARGEST) & (y > (0 if log else -LARGEST)), y, np.nan)[part]
+        y, floor = y[part], 0 if log else -LARGEST
+        if not (y.min() > floor and y.max() < LARGEST):
+            y = np.where((y > floor) & (y < LARGEST), y, np.nan)
         return envelope(curve.x[part], np.log10(y) if log else y, edges)
 
     if curve.band is None or drawn.role == "faint":

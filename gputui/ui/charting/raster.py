@@ -9,8 +9,7 @@ from gputui.ui.lines import Line
 
 _BRAILLE = 0x2800
 _DOTS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))  # the left and the right column, from the top
-# By a dot's column, and the first and the last-plus-one of the cell's rows that are set.
-_RUNS = np.array([[[sum(side[first:end]) for end in range(5)] for first in range(5)] for side in _DOTS])
+_FIRST_DOTS = np.array([[sum(side[:count]) for count in range(5)] for side in _DOTS], np.uint8)
 
 
 def envelope(x: Floats, y: Floats, edges: Floats) -> tuple[Floats, Floats]:
@@ -34,20 +33,20 @@ class Raster:
         self._pens = np.zeros((rows, columns), int)
         self._roles = {"": 0}
         self._tops = np.arange(rows)[:, None] * 4
-        self._sides = np.arange(2 * columns) % 2
+        # By side, height and row: the cell's dots that are above that height.
+        self._above = _FIRST_DOTS[:, (np.arange(4 * rows + 1) - self._tops).T.clip(0, 4)]
 
     def _pen(self, role: str) -> int:
         return self._roles.setdefault(role, len(self._roles))
 
     def line(self, top: Floats, bottom: Floats, role: str) -> None:
-        is_absent, limit = np.isnan(top), 4 * len(self._tops) + 1
-        top, bottom = top.clip(-2, limit), bottom.clip(-2, limit)
-        first = np.where(is_absent, 0, np.rint(top)).astype(int) - self._tops
-        end = np.where(is_absent, 0, np.rint(bottom) + 1).astype(int) - self._tops
-        dots = _RUNS[self._sides, np.minimum(np.maximum(first, 0), 4), np.minimum(np.maximum(end, 0), 4)]
-        cells = dots[:, ::2] | dots[:, 1::2]
-        drawn = cells > 0
-        self._glyphs[drawn], self._pens[drawn] = cells[drawn] + _BRAILLE, self._pen(role)
+        # fmax turns NaN into 0, so an absent part has no dots.
+        first, end = np.fmin(np.fmax([np.rint(top), np.rint(bottom) + 1], 0), 4 * len(self._tops)).astype(int)
+        left, right = (above[end[side::2]] & ~above[first[side::2]] for side, above in enumerate(self._above))
+        cells = left | right
+        columns, rows = cells.nonzero()
+        self._glyphs[rows, columns] = cells[columns, rows].astype("<u4") + _BRAILLE
+        self._pens[rows, columns] = self._pen(role)
 
     def shade(self, top: Floats, bottom: Floats, role: str) -> None:
         top, bottom = np.fmin(top[::2], top[1::2]), np.fmax(bottom[::2], bottom[1::2])

@@ -55,6 +55,7 @@ class LogPane(Scrolling):
         self._path = ""
         self._log: LogView | None = None
         self._search: Search | None = None
+        self._looks = 0
 
     def show(self, job_id: int | None) -> None:
         if job_id != self.job_id:
@@ -63,6 +64,16 @@ class LogPane(Scrolling):
     @property
     def is_live(self) -> bool:
         return self.display and _is_running(self.model.job(self.job_id))
+
+    def follow(self) -> None:
+        self._looks += 1
+        self.redraw()
+
+    def inputs(self) -> object:
+        """A live log has a timer, so a key in another pane need not wait for its new lines."""
+        if self.has_keys or self._search or not self.is_live:
+            return None
+        return self.job_id, self.pinned, self._looks, self.model.data_version
 
     def _attempts(self, job: JobRecord) -> list[AttemptRecord]:
         if job.attempt == 1:
@@ -131,6 +142,7 @@ class LogPane(Scrolling):
 
     def move(self, lines: int) -> None:
         if self._log:
+            self._looks += 1
             self._log.scroll(lines)
             self._leave_match()
 
