@@ -87,11 +87,13 @@ def _window_sizes(count: int, half: int) -> Floats:
 
 
 def _window_sums(values: Floats, half: int) -> Floats:
-    """From sums within blocks: with one running sum, a huge early loss would swamp all later ones."""
-    size, count = 2 * half + 1, len(values)
-    blocks = np.concatenate([values, np.zeros(size - count % size)]).reshape(-1, size)
-    to_the_end = blocks[:, ::-1].cumsum(axis=1)[:, ::-1].ravel()
-    before = np.hstack([np.zeros((len(blocks), 1)), blocks[:, :-1].cumsum(axis=1)]).ravel()
-    middle = to_the_end[: count - size + 1] + before[size : count + 1]
+    """From sums of 1, 2, 4… values: with one running sum, a huge early loss would swamp all later ones."""
+    size = 2 * half + 1
+    middle, sums, covered = np.zeros(len(values) - size + 1), values, 0
+    for length in (2**bit for bit in range(size.bit_length())):
+        if size & length:
+            middle += sums[covered : covered + len(middle)]
+            covered += length
+        sums = sums[:-length] + sums[length:]
     first, last = values[: size - 1].cumsum()[::2], values[::-1][: size - 1].cumsum()[::2]
     return np.concatenate([first, middle, last[::-1]])

@@ -59,7 +59,8 @@ def plot(curves: Sequence[Drawn], width: int, height: int, axes: Axes = Axes()) 
     margin = 5
     while True:  # the figures' width decides the columns, and those what is on view
         columns = width - margin - 1
-        outlines = [_outline(curve, drawn, x_range, columns, axes.log) for curve, drawn in reversed(shown)]
+        edges = _edges(x_range, columns)
+        outlines = [_outline(curve, drawn, edges, axes.log) for curve, drawn in reversed(shown)]
         if (found := _y_axis(outlines, rows, axes)) is None:
             words = "No value is above 0." if shown and axes.log else "Nothing to plot yet."
             return [*[[]] * (height // 2 - 1), centred([(words, "dim")], width)]
@@ -81,9 +82,13 @@ def plot(curves: Sequence[Drawn], width: int, height: int, axes: Axes = Axes()) 
     return lines + _x_axis(x_range, margin, columns, axes, roomy=height >= ROOMY)
 
 
-def _outline(curve: Curve, drawn: Drawn, x_range: Range, columns: int, log: bool) -> _Outline:
+def _edges(x_range: Range, columns: int) -> Floats:
+    """Between the columns of dots."""
     half_a_dot = (x_range[1] - x_range[0]) / (2 * columns - 1) / 2
-    edges = np.linspace(x_range[0] - half_a_dot, x_range[1] + half_a_dot, 2 * columns + 1)
+    return np.linspace(x_range[0] - half_a_dot, x_range[1] + half_a_dot, 2 * columns + 1)
+
+
+def _outline(curve: Curve, drawn: Drawn, edges: Floats, log: bool) -> _Outline:
     first, end = curve.x.searchsorted(edges[[0, -1]])
     part = slice(max(0, first - 1), end + 1)
 
