@@ -36,6 +36,17 @@ async def test_a_reason_is_whole_and_a_warning_leaves_the_progress(lab, screen):
         await ui.sees("n=30", "needs 23G on each of 2 GPUs; 0 of 2 can give that")
 
 
+async def test_a_reason_never_squeezes_a_name_to_a_bare_value(lab, screen):
+    lab.add("--gpus", 2, "sleep 600")
+    lab.run("add", "--name", "tune", "--matrix", "seed=7,8", "true {seed}")
+    async with screen((80, 24)) as ui:
+        for width in range(60, 72):
+            await ui.pilot.resize_terminal(width, 24)
+            await ui.pilot.pause()
+            await ui.sees("next in line")
+            assert re.search(r"2 ○ queued +(tune )?seed=7", ui.text), ui.text
+
+
 async def test_trials_are_told_apart_by_what_varies_and_say_when_they_ended(lab, screen):
     matrix = ["dataset=imagenet-sketch", "model=org/small,org/large", "learning_rate=0.1,0.2"]
     lab.run("add", *(f"--matrix={each}" for each in matrix), "true {dataset} {model} {learning_rate}")

@@ -20,6 +20,7 @@ from gputui.ui.widgets.naming import Names
 
 GAP = (" ", "")
 MOST_NOTE_LINES = 3
+LEAST_NAME_WIDTH = 8
 # By the room for the tail. From 18 to 23, a metric is worth more than the bar.
 _BAR_WIDTHS = ((70, 16), (42, 10), (24, 5), (18, 0), (-1000, 5))
 
@@ -70,7 +71,7 @@ class Columns:
         id_width = max(3, len(str(highest_id)))
         memory, time = 6 if width >= 120 else 0, 6 if width >= 56 else 0
         room = width - 13 - sum(size + 1 for size in (id_width, gpu, memory, priority, time) if size)
-        name = max(8, min(longest_name + 1, room * 2 // 5 + 1 if width < 120 else room * 2 // 5))
+        name = max(LEAST_NAME_WIDTH, min(longest_name + 1, room * 2 // 5 + (width < 120)))
         tail = room - name - 1
         bar_width = next(bar for least, bar in _BAR_WIDTHS if tail >= least)
         metric = max(0, min(18, tail - bar_width - 13 + (not bar_width)))
@@ -183,7 +184,7 @@ class Columns:
             ]
             tail = joined([*lead, tail], ("; ", "dim"))
             room = self._width - self.id - 14 - width_of(tail)
-            name = self._name(job, names, min(room, self.name))
+            name = self._name(job, names, min(max(room, LEAST_NAME_WIDTH), self.name))
             if room < min(self.name, width_of(name)):
                 return None
             return joined(
