@@ -23,6 +23,9 @@ def choose(need: Need, fitting: list[Gpu]) -> tuple[str, ...] | None:
         ranked = sorted(
             fitting, key=lambda gpu: gpu.free if gpu.tenants or gpu.seen.intruder else gpu.seen.capacity
         )
+        if load := need.load:
+            # The least busy. An empty GPU stays whole only while another has the time to spare.
+            ranked.sort(key=lambda gpu: (not gpu.tenants or gpu.load + load > 100, gpu.load))
     else:
         ranked = fitting
     if need.gpus == 1:

@@ -111,6 +111,26 @@ def test_no_more_are_added_than_would_fill_the_gpus_time():
     assert rig.why(4) == "GPU 0 has memory to spare, but is fully busy; next in line"
 
 
+def running_on(rig):
+    return [len(gpu.tenants) for gpu in rig.queue.pool.gpus.values()]
+
+
+def test_they_go_to_the_least_busy_of_the_gpus_that_are_in_use():
+    rig = sweep(2, gpus=3)
+    settle(rig, 1, G, load=20)
+    settle(rig, 2, G, load=20)
+    rig.add(4, rig.jobs[1].family, gpu_memory="auto")
+    rig.step()
+    assert running_on(rig) == [3, 3, 0]
+
+
+def test_an_empty_gpu_is_taken_before_another_is_overloaded():
+    rig = sweep(1, gpus=2)
+    settle(rig, 1, G, load=60)
+    rig.add(1, rig.jobs[1].family, gpu_memory="auto")
+    assert rig.step() == ["launch 2 on 1"]
+
+
 def test_none_is_added_to_a_gpu_that_is_seen_to_be_full_unless_it_gives_a_size():
     rig = sweep(3)
     rig.see(0, is_full=True)
