@@ -113,7 +113,7 @@ def test_an_editable_install_imports_the_copy(repo, layout):
     def change(lab):
         lab.write(f"{layout}/part.py", "WORD = 'new'")
 
-    env = {"PYTHONPATH": str(repo.folder / "site")}
+    env = {"PYTHONPATH": f"{repo.folder}/site:{repo.env['PYTHONPATH']}"}
     assert after_an_edit(repo, venv / "bin/python", "scripts/use.py", change=change, env=env) == "old kept"
 
 
