@@ -6,7 +6,7 @@ import os
 import re
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from gputui.model.options import OPTIONS
@@ -45,7 +45,8 @@ class Completer:
         found = sorted(name for name in names if name.startswith(start))
         if start in found or not found:
             return Completion()
-        rest = os.path.commonprefix(found)[len(start) :]  # noqa: RUF071 (names, not paths)
+        shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*found, strict=False))
+        rest = "".join(letters[0] for letters in shared)[len(start) :]
         is_quoted = field == "cwd" or text.count("'") % 2 or text.count('"') % 2
         return Completion(rest if is_quoted else re.sub(r"([^\w@%+=:,./-])", r"\\\1", rest), tuple(found))
 
