@@ -73,7 +73,9 @@ class Lab:
 
     def settings(self, text):
         """Eight CPUs, a short grace and claims of its own, unless the text says otherwise."""
-        defaults = "cpus: 8", "kill_grace: 0.5s", f"claims_dir: {json.dumps(str(self.claims))}"
+        defaults = ["cpus: 8", "kill_grace: 0.5s"]
+        if self.claims:
+            defaults.append(f"claims_dir: {json.dumps(str(self.claims))}")
         usual = [line for line in defaults if line.split()[0] not in text]
         draft = Path(f"{self.home.settings}.new")
         draft.write_text("\n".join([*usual, text, ""]))
