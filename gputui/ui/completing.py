@@ -6,7 +6,7 @@ import os
 import re
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice, takewhile
+from itertools import islice
 from typing import NamedTuple
 
 from gputui.model.options import OPTIONS
@@ -45,8 +45,10 @@ class Completer:
         found = sorted(name for name in names if name.startswith(start))
         if start in found or not found:
             return Completion()
-        shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*found, strict=False))
-        rest = "".join(letters[0] for letters in shared)[len(start) :]
+        shared = found[0]
+        while not found[-1].startswith(shared):  # they are sorted, so the two ends differ most
+            shared = shared[:-1]
+        rest = shared[len(start) :]
         is_quoted = field == "cwd" or text.count("'") % 2 or text.count('"') % 2
         return Completion(rest if is_quoted else re.sub(r"([^\w@%+=:,./-])", r"\\\1", rest), tuple(found))
 
