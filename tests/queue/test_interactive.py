@@ -174,7 +174,8 @@ def test_a_terminal_that_takes_nothing_does_not_hold_the_job_up(lab, terminal):
 
 
 def test_the_session_outlives_its_keeper(lab, terminal):
-    user = terminal("exec", "echo $$ > pid; read word; echo got $word")
+    user = terminal("exec", "echo $$ > pid; echo ready; read word; echo got $word")
+    user.sees("ready")  # the job starts an instant before the keeper hands its terminal over
     os.kill(keeper_of(pid_in(lab, "pid")), signal.SIGKILL)
     lab.reaches(1, "lost")
     user.send("this\r")
