@@ -29,11 +29,11 @@ from gputui.model.states import FAILED
 from gputui.scheduler.code_watch import CodeWatch
 from gputui.scheduler.sharing import Sharing
 from gputui.scheduler.solitude import Solitude
+from gputui.scheduler.syncer import Syncer
 from gputui.store.writer import Writer
 from gputui.system.loop import Callback, Loop, nothing
 
 RETRY_SECONDS = 1.0
-SYNC_SECONDS = 1.0
 
 
 class Recorder:
@@ -50,6 +50,7 @@ class Recorder:
         self._queue, self._writer, self._loop, self._backend_of = queue, writer, loop, backend_of
         self.solitude = Solitude(queue, writer.database, loop)
         self.codes = CodeWatch(Vault(writer.database.home.code), loop, writer)
+        self._syncer = Syncer(writer.database.home, loop)
         self.unsaved: QueueError | None = None  # why the last commit failed
         self.obstacle: str | None = None  # why nothing starts for a moment
         self.saw_a_failure = False  # its cause may be ours, and await the next job too
@@ -170,7 +171,7 @@ class Recorder:
             except QueueError as error:
                 self._failed_to_save(error)
                 return False
-            self._loop.within(SYNC_SECONDS, self._sync)
+            self._syncer.committed()
             self.changed()
         self.unsaved, self._stops = None, []
         actions, self._actions = self._actions, []
@@ -195,9 +196,3 @@ class Recorder:
         except QueueError:
             pass
         self._loop.within(RETRY_SECONDS, self.forget_removed)
-
-    def _sync(self) -> None:
-        try:
-            self._writer.database.sync()
-        except QueueError as error:
-            self._writer.database.home.log(str(error))
