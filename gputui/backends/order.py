@@ -37,8 +37,10 @@ _SEVERAL_MACHINES = re.compile(r"""--(?:nnodes|num[-_]machines)[= ]+["']?(?:\d+:
 
 
 def log_paths(root: str, job: Job, recipe: Recipe) -> list[str]:
-    streams = (False, True) if recipe.options.get("split_stderr") else (False,)
-    return [log_path(root, job.id, job.attempt, stderr) for stderr in streams]
+    paths = [log_path(root, job.id, job.attempt)]
+    if recipe.options.get("split_stderr"):
+        paths.append(log_path(root, job.id, job.attempt, stderr=True))
+    return paths
 
 
 def make_order(job: Job, recipe: Recipe, root: str, grace: float) -> Order:
@@ -126,8 +128,9 @@ def _wandb_config(params: str) -> str:
 
 def _wants_port(command: Command, environment: Mapping[str, str], remote: bool) -> bool:
     inherited = environment.get("GPUTUI_PORT")  # from the job that submitted this one
-    if any(environment.get(name, inherited) not in (inherited, None) for name in _PORT_VARIABLES):
-        return False
+    for name in _PORT_VARIABLES:
+        if environment.get(name, inherited) != inherited:
+            return False
     # The other machines of a run that is started by hand expect the usual port.
     return remote or not _SEVERAL_MACHINES.search(command_text(command))
 

@@ -34,7 +34,7 @@ RECALLED = "recalled"
 LISTEN_EVERY = 0.5
 FLUSH_EVERY = 5.0
 SIGNAL_LAG = 0.1  # Slurm signals one process after another, so the job may be gone before our turn
-_FAULTS = {_signal.SIGSEGV, _signal.SIGBUS, _signal.SIGFPE, _signal.SIGILL}  # a handler would return to them
+_FAULTS = {_signal.SIGSEGV, _signal.SIGBUS, _signal.SIGFPE, _signal.SIGILL}  # these cannot be held back
 _SET_BY_THE_SHELL = ("PWD", "OLDPWD", "SHLVL", "_")
 
 
@@ -143,7 +143,7 @@ def _keep(folder: str, attempt: Attempt, journal_fd: int, signals: Signals, rela
         for_the_script = relayed_signals(relay)
         if _signal.SIGTERM in for_the_script:
             time.sleep(SIGNAL_LAG)  # to see whether it is for all
-        if signals.terminated():
+        if signals.terminator() is not None:
             terminated = True
             attempt.stop("slurm", already_signalled=True)
         for number in () if terminated else for_the_script:
@@ -152,7 +152,7 @@ def _keep(folder: str, attempt: Attempt, journal_fd: int, signals: Signals, rela
             journal.write_report(journal_fd, attempt.record, attempt.report)
     _flush(written)
     time.sleep(SIGNAL_LAG)
-    return terminated or signals.terminated()
+    return terminated or signals.terminator() is not None
 
 
 def main() -> None:

@@ -66,7 +66,6 @@ class Console:
         if pid := os.fork():
             return pid
         try:
-            _signal.set_wakeup_fd(-1)
             _close_all_but({hearing, self._input, *self._outputs, *logs, self.terminal or 0})
             board = Switchboard(job_pid, self._input, self._outputs, logs, hearing, self.terminal)
             board.run(console_path(self._order["folder"]), self._order["wiring"]["caller"])

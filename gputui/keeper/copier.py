@@ -10,19 +10,22 @@ import _signal  # type: ignore[import-not-found]
 import os
 import resource
 
-_NAMES = (b"/dev/stdout", b"/dev/stderr", b"/fd/1", b"/fd/2")
 _MOST_READ = 256 << 10
 _MOST_SCRIPTS = 8
 
 
 def reopens_its_output(argv: list[str], cwd: str) -> bool:
     text = os.fsencode(" ".join(argv))
-    if b"/" not in text and b".sh" not in text:
-        return False
+    if b"./" not in text and b".sh" not in text:
+        return _names_output(text)
     words = (word.strip(b"\"';") for word in text.split())
     scripts = [word for word in words if word.endswith(b".sh") or word.startswith(b"./")][:_MOST_SCRIPTS]
     texts = [text, *(_read(os.path.join(os.fsencode(cwd), script)) for script in scripts)]
-    return any(name in each for each in texts for name in _NAMES)
+    return any(map(_names_output, texts))
+
+
+def _names_output(text: bytes) -> bool:
+    return b"/dev/stdout" in text or b"/dev/stderr" in text or b"/fd/1" in text or b"/fd/2" in text
 
 
 def _read(path: bytes) -> bytes:

@@ -30,7 +30,6 @@ class Keeper:
         for fd in (link, listener, journal, *([claim.fd] if claim else [])):
             os.set_inheritable(fd, False)
         self._signals = Signals()
-        self._signals.hold_sigterm()
         self._link: wire.Channel | None = wire.adopt(link)
         self._listener = wire.Socket(fileno=listener)
         self._journal = journal
@@ -48,17 +47,18 @@ class Keeper:
             # A new scheduler is heard only after the last one's every word, so no order arrives late.
             source = link.fd if link else self._listener.fileno()
             poll.register(source, select.POLLIN | (select.POLLOUT if link and link.unsent else 0))
-            for fd, _ in poll.poll(min(60, attempt.seconds_to_wait()) * 1000 if attempt else None):
-                if fd == self._signals.fd:
-                    self._signals.terminated()
-                elif link:
-                    self._hear(link)
-                else:
-                    self._link = wire.accept(self._listener)
-                    self._report_is_due = True  # the job may print nothing more for hours
-            if (sender := self._signals.terminator()) is not None and self._attempt:
-                self._attempt.interrupt(sender)
-            self._advance()
+            ready = dict(poll.poll(min(60, attempt.seconds_to_wait()) * 1000 if attempt else None))
+            if not attempt and self._signals.fd in ready and self._signals.terminator() is not None:
+                break  # with no claim in the journal, an order that is on its way goes to another keeper
+            if source in ready and link:
+                self._hear(link)
+            elif source in ready:
+                self._link = wire.accept(self._listener)
+                self._report_is_due = True  # the job may print nothing more for hours
+            if attempt and (sender := self._signals.terminator()) is not None:
+                attempt.interrupt(sender)
+            if self._attempt and (attempt or self._attempt.over):  # one that has just begun has no news
+                self._advance(self._attempt)
         if self._claim:
             self._claim.remove()
 
@@ -74,8 +74,6 @@ class Keeper:
     def _obey(self, verb: str, *arguments: Any) -> None:
         attempt = self._attempt
         if verb == "run" and attempt is None:
-            if self._signals.terminator() is not None:
-                os._exit(0)  # with no claim in the journal, the order goes to another keeper
             self._start(*arguments[:2])
         elif attempt and arguments[:2] == (attempt.order["job"], attempt.order["attempt"]):
             if verb == "stop":
@@ -90,10 +88,8 @@ class Keeper:
         port = self._port.variables() if order.get("wants_port") else {}
         self._attempt = Attempt(order, {**self._environment, **order["set"], **port}, self._journal)
 
-    def _advance(self) -> None:
-        attempt, link = self._attempt, self._link
-        if attempt is None:
-            return
+    def _advance(self, attempt: Attempt) -> None:
+        link = self._link
         self._report_is_due |= attempt.advance()
         if self._claim and attempt.over:
             self._claim.clear()

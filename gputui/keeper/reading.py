@@ -65,7 +65,7 @@ class Reading:
         return None, None, json.dumps(latest, separators=(",", ":")) if latest else None, None
 
     def _has_output(self) -> bool:
-        return any(map(_has_content, (*self._order["logs"], self._reports)))
+        return any(map(_has_content, self._order["logs"])) or os.access(self._reports, os.F_OK)
 
     def _prepare(self, search: bool, last: bool) -> None:
         order = self._order

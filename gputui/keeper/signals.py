@@ -4,50 +4,47 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]
 import os
+import sys
+
+_SET_CHILD_SUBREAPER = 36
+_SIZE = 128  # of a `sigset_t`, and also of a `signalfd_siginfo`
 
 
 def _too_slow(*_: object) -> None:
     raise TimeoutError("the pattern is too slow")
 
 
+def _call_libc(name: str, *arguments: int | bytes) -> int:
+    import _ctypes
+
+    class Function(_ctypes.CFuncPtr):  # all of ctypes would add a megabyte
+        _flags_ = _ctypes.FUNCFLAG_CDECL
+
+    return int(Function(_ctypes.dlsym(_ctypes.dlopen(None), name))(*arguments))  # type: ignore[arg-type]
+
+
 class Signals:
-    """Makes this process a keeper: it adopts orphans, and signals only wake it."""
+    """Makes this process a keeper: it adopts orphans, and signals only make `fd` readable."""
 
     def __init__(self, also_caught: set[int] | None = None) -> None:
-        import _ctypes
-
-        class Prctl(_ctypes.CFuncPtr):  # all of ctypes would add a megabyte
-            _flags_ = _ctypes.FUNCFLAG_CDECL
-
-        prctl = Prctl(_ctypes.dlsym(_ctypes.dlopen(None), "prctl"))  # type: ignore[arg-type]
-        set_child_subreaper = 36
-        prctl(set_child_subreaper, 1, 0, 0, 0)
-        self.fd, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-        _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
-        for number in (
-            _signal.SIGCHLD,
-            _signal.SIGTERM,
-            _signal.SIGHUP,
-            _signal.SIGINT,
-            *(also_caught or ()),
-        ):
-            _signal.signal(number, lambda *_: None)
+        _call_libc("prctl", _SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        caught = {_signal.SIGCHLD, _signal.SIGTERM, _signal.SIGHUP, _signal.SIGINT, *(also_caught or ())}
+        caught.discard(_signal.SIGVTALRM)
         _signal.signal(_signal.SIGVTALRM, _too_slow)
-        _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
+        _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)  # if it were ignored, exit codes would be dropped
+        _signal.pthread_sigmask(_signal.SIG_SETMASK, caught)
+        mask = sum(1 << number - 1 for number in caught).to_bytes(8, sys.byteorder).ljust(_SIZE, b"\0")
+        self.fd = _call_libc("signalfd", -1, mask, os.O_NONBLOCK | os.O_CLOEXEC)
         os.umask(0o077)
 
-    def terminated(self) -> bool:
-        """Take the signals that have come, and say whether SIGTERM was among them."""
-        try:
-            return _signal.SIGTERM in os.read(self.fd, 4096)
-        except BlockingIOError:
-            return False
-
-    def hold_sigterm(self) -> None:
-        """From now on it wakes nothing, and waits for `terminator`."""
-        _signal.pthread_sigmask(_signal.SIG_BLOCK, [_signal.SIGTERM])
-
     def terminator(self) -> int | None:
-        """The pid of whoever has sent SIGTERM since the last call."""
-        sent = _signal.sigtimedwait([_signal.SIGTERM], 0)
-        return int(sent.si_pid) if sent else None
+        """Take the signals that have come. If SIGTERM is among them, gives the pid of its sender."""
+        try:
+            data = os.read(self.fd, 64 * _SIZE)
+        except BlockingIOError:
+            return None
+        fields = memoryview(data).cast("I")
+        for at in range(0, len(fields), _SIZE // 4):
+            if fields[at] == _signal.SIGTERM:
+                return fields[at + 3]
+        return None

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # Ignored signals are inherited: Python ignores SIGPIPE, nohup SIGHUP, a shell's & SIGINT.
 _IGNORED = [number for number in _signal.valid_signals() if _signal.getsignal(number) == _signal.SIG_IGN]
+# Before version 2.38, glibc's posix_spawn spends one system call on each of these, and two on any other.
+_RESET = tuple(_signal.valid_signals() - {_signal.SIGKILL, _signal.SIGSTOP})
 _PASSING = (errno.EAGAIN, errno.ENOMEM, errno.ENFILE)
 
 
@@ -180,7 +182,7 @@ def _start_session(argv: list[str], setting: _Setting) -> tuple[int, str]:
             setting.environment,
             file_actions=actions,
             setsid=True,
-            setsigdef=_IGNORED,
+            setsigdef=_RESET,
             setsigmask=(),
         )
     except NotImplementedError:  # conda's and uv's Pythons are built for a libc that had no such `setsid`

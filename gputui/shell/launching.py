@@ -55,7 +55,7 @@ def environment_functions(command: str | list[str], environment: Mapping[str, st
     """Variables that give bash the functions `conda`, `mamba` and `micromamba`, where those are here."""
     if not _MAY_ACTIVATE.search(command_text(command)):
         return {}
-    found = _functions(*(environment.get(name) for name in ("CONDA_EXE", "MAMBA_EXE", "PATH")))
+    found = _functions(environment.get("CONDA_EXE"), environment.get("MAMBA_EXE"), environment.get("PATH"))
     return {name: code for name, code in found.items() if name not in environment}
 
 

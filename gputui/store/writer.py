@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from gputui.core.jobs import Family, Job, Outcome
@@ -90,6 +90,11 @@ def _stored(column: str, value: object) -> object:
     return to_text(value) if isinstance(value, str) else value
 
 
+@lru_cache(maxsize=64)  # a keeper runs one job after another
+def _stored_handle(*items: tuple[str, object]) -> str | bytes | None:
+    return to_json(dict(items))
+
+
 @cache
 def _setter(columns: tuple[str, ...]) -> str:
     return f"UPDATE jobs SET {' = ?, '.join(columns)} = ? WHERE id = ?"
@@ -129,9 +134,8 @@ class Writer:
 
     def launch(self, job: Job, handle: Handle) -> None:
         devices, need = ",".join(job.devices), job.need
-        self.write(
-            _LAUNCH, job.state, job.started_at, devices, need.slots, need.memory, to_json(handle), job.id
-        )
+        stored = _stored_handle(*handle.items())
+        self.write(_LAUNCH, job.state, job.started_at, devices, need.slots, need.memory, stored, job.id)
 
     def rebook(self, job: Job) -> None:
         self.write(
