@@ -8,18 +8,18 @@ import time
 from functools import partial
 
 from gputui.backends.keepers import Keeper, find_keeper, remove_other_keepers_files, start_keeper, this_boot
-from gputui.backends.order import add_slurm_stand_ins, log_paths, make_order, notes_of, outcome_of
+from gputui.backends.local_orders import LocalOrders
+from gputui.backends.order import log_paths, notes_of, outcome_of
 from gputui.backends.orphans import Orphans
 from gputui.backends.protocol import Host
 from gputui.core.jobs import Job, Outcome
 from gputui.core.lifecycle import Phase
-from gputui.devices.simulated import VARIABLE as SIMULATED_GPUS
-from gputui.keeper.messages import Order, Result
+from gputui.keeper.messages import Result
 from gputui.model.causes import Preempted
 from gputui.model.options import Options
 from gputui.model.records import Report
 from gputui.model.states import LOST
-from gputui.store.loading import Handle, Recipe
+from gputui.store.loading import Handle
 from gputui.system.disk import DISK_FULL
 from gputui.system.home import job_folder
 from gputui.system.processes import Stopper
@@ -31,6 +31,7 @@ KEEPER_DIED = "its keeper process was killed or left no record, so its end is un
 class LocalBackend:
     def __init__(self, host: Host) -> None:
         self._host = host
+        self.orders = LocalOrders(host)
         self._boot = this_boot()
         self._working: dict[int, Keeper] = {}
         self._idle: list[Keeper] = []
@@ -69,32 +70,13 @@ class LocalBackend:
             self._free(keeper, reusable=True)
             self._host.returned(job)
             return
-        recipe = self._host.recipe(job)
-        order = self._order(job, recipe)
+        recipe, order = self.orders.take(job)
         if recipe.allowance != keeper.allowance:
             order["allowance"] = recipe.allowance
         environment = None if keeper.environment is recipe.environment else recipe.environment
         keeper.ordered, keeper.logs, keeper.environment = True, order["logs"], recipe.environment
         self.roots[keeper.pid] = job.id, job.attempt
         self._send(keeper, ("run", order, environment))
-
-    def _order(self, job: Job, recipe: Recipe) -> Order:
-        home, settings = self._host.home, self._host.settings
-        order = make_order(job, recipe, home.folder, settings.kill_grace)
-        variables = order["set"]
-        variables.update(GPUTUI_GPUS=",".join(job.devices), CUDA_DEVICE_ORDER="PCI_BUS_ID")
-        selector = recipe.options.get("device_env", "CUDA_VISIBLE_DEVICES")
-        if selector != "none" and not recipe.options.get("unseen_gpus"):
-            variables[selector] = ",".join(self._host.device_names(job))
-            if not job.devices:
-                variables["CUDA_VISIBLE_DEVICES"] = ""
-        if settings.simulate:
-            variables[SIMULATED_GPUS] = f"{settings.simulate[1]}:{home.simulated_claims}"
-        if home.simulate:
-            variables["GPUTUI_SIMULATE"] = home.simulate
-        if recipe.options.get("sbatch_script"):
-            add_slurm_stand_ins(order, job, recipe)
-        return order
 
     def adopt(self, placed: list[tuple[Job, Handle]]) -> None:
         host = self._host

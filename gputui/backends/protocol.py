@@ -27,6 +27,10 @@ class Host(Protocol):
 
     def recipe(self, job: Job) -> Recipe: ...
 
+    @property
+    def edits(self) -> int:
+        """Grows whenever the recipe of a job that has its parameters may have changed."""
+
     def device_names(self, job: Job) -> list[str]:
         """Its devices, as CUDA is to be told them."""
 

@@ -99,6 +99,7 @@ class Keeper:
             self._attempt = None
             if link:
                 link.send(("ended", attempt.record, attempt.report, not attempt.has_company))
+                self._port.look_ahead()
         elif self._report_is_due and attempt.report and link and not link.unsent:
             self._report_is_due = False
             link.send(("report", attempt.record, attempt.report))

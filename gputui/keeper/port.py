@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import _socket
 import os
+import time
 
 from gputui.system.wire import Socket
 
 # Below the ports that Linux hands to outgoing connections, and below PyTorch's own 29400 and 29500.
 FIRST, COUNT = 20000, 9000
 TRIES = 200
+_VARIABLES = ("MASTER_PORT", "PET_MASTER_PORT", "GPUTUI_PORT")
+FRESH = 0.1  # seconds for which a port that was seen to be free is taken to be so
 
 
 class PortClaim:
@@ -21,18 +24,28 @@ class PortClaim:
     def __init__(self) -> None:
         self._port = FIRST + int.from_bytes(os.urandom(2), "big") % COUNT
         self._claim: Socket | None = None
+        self._free_until = 0.0
 
     def variables(self) -> dict[str, str]:
         """For the next attempt. None are set if no port is to be had."""
+        is_free, self._free_until = time.monotonic() < self._free_until or self._find(), 0
+        return dict.fromkeys(_VARIABLES, str(self._port)) if is_free else {}
+
+    def look_ahead(self) -> None:
+        """Between two attempts, while the scheduler is choosing the next."""
+        if self._claim and self._find():
+            self._free_until = time.monotonic() + FRESH
+
+    def _find(self) -> bool:
         for _ in range(TRIES):
             self._claim = self._claim or _bound(_socket.AF_UNIX, f"\0gputui-port-{self._port}")
             if self._claim and (probe := _bound(_socket.AF_INET, ("", self._port))):
                 probe.close()
-                return dict.fromkeys(("MASTER_PORT", "PET_MASTER_PORT", "GPUTUI_PORT"), str(self._port))
+                return True
             if self._claim:
                 self._claim.close()
             self._claim, self._port = None, FIRST + (self._port + 1 - FIRST) % COUNT
-        return {}
+        return False
 
 
 def _bound(family: int, address: str | tuple[str, int]) -> Socket | None:

@@ -51,6 +51,10 @@ class BackendHost:
     def recipe(self, job: Job) -> Recipe:
         return self._loader.recipe(job.id)
 
+    @property
+    def edits(self) -> int:
+        return self._writer.transactions
+
     def device_names(self, job: Job) -> list[str]:
         return self._monitor.device_names(job)
 

@@ -177,6 +177,13 @@ class Engine:
                 break
         self.sharing.publish(now, can_start=not self.why_nothing_starts())
 
+    def look_ahead(self) -> None:
+        """Last in a turn, when nobody is waiting for us."""
+        if self.queue.pool.jobs and not self.writer.pending:
+            firsts = [group.first for group in self.queue.ready.groups.values() if not group.remote]
+            if firsts:
+                self.local.orders.expect(min(firsts)[2])
+
     def _dispatch(self, now: float) -> None:
         if self.recorder.obstacle:
             self._checked_at = 0  # look again as soon as it is lifted

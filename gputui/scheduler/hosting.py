@@ -61,6 +61,7 @@ class Scheduler:
                 server.confirm_submissions()
                 engine.finish_turn()
                 server.speak()
+                engine.look_ahead()
                 if server.peers:
                     self._needed_at = time.monotonic()
         except Displaced as error:

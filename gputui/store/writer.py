@@ -106,6 +106,7 @@ class Writer:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.pending: list[tuple[str, Row]] = []
+        self.transactions = 0  # so far
         self._in_transaction = False
 
     def write(self, sql: str, *values: object) -> None:
@@ -124,6 +125,7 @@ class Writer:
         """For changes that are made here first, and that the state machine hears of only if they hold."""
         self.flush()
         self.database.rows("BEGIN IMMEDIATE")
+        self.transactions += 1
         self._in_transaction = True
         try:
             yield

@@ -1,0 +1,58 @@
+"""Orders for this machine's keepers. The likeliest next one is drafted while no GPU is waiting for it."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from gputui.backends.order import add_slurm_stand_ins, make_order
+from gputui.backends.protocol import Host
+from gputui.core.jobs import Job
+from gputui.devices.simulated import VARIABLE as SIMULATED_GPUS
+from gputui.keeper.messages import Order
+from gputui.model.errors import QueueError
+from gputui.store.loading import Recipe
+
+
+class _Draft(NamedTuple):
+    made_from: tuple[object, ...]
+    recipe: Recipe
+    order: Order  # without its devices
+
+
+class LocalOrders:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._ahead: _Draft | None = None
+
+    def expect(self, job: Job) -> None:
+        if not job.undrawn:
+            with suppress(QueueError):  # its launch will tell of that
+                self._ahead = self._draft(job)
+
+    def take(self, job: Job) -> tuple[Recipe, Order]:
+        _, recipe, order = self._draft(job)
+        self._ahead = None
+        home, settings, variables = self._host.home, self._host.settings, order["set"]
+        variables.update(GPUTUI_GPUS=",".join(job.devices), CUDA_DEVICE_ORDER="PCI_BUS_ID")
+        selector = recipe.options.get("device_env", "CUDA_VISIBLE_DEVICES")
+        if selector != "none" and not recipe.options.get("unseen_gpus"):
+            variables[selector] = ",".join(self._host.device_names(job))
+            if not job.devices:
+                variables["CUDA_VISIBLE_DEVICES"] = ""
+        if settings.simulate:
+            variables[SIMULATED_GPUS] = f"{settings.simulate[1]}:{home.simulated_claims}"
+        if home.simulate:
+            variables["GPUTUI_SIMULATE"] = home.simulate
+        if recipe.options.get("sbatch_script"):
+            add_slurm_stand_ins(order, job, recipe)
+        return recipe, order
+
+    def _draft(self, job: Job) -> _Draft:
+        host = self._host
+        grace = host.settings.kill_grace
+        made_from = job, job.attempt, host.edits, grace
+        if self._ahead and self._ahead.made_from == made_from:
+            return self._ahead
+        recipe = host.recipe(job)
+        return _Draft(made_from, recipe, make_order(job, recipe, host.home.folder, grace))
