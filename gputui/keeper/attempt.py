@@ -221,15 +221,8 @@ class Attempt:
             self._console.tell_of_end()
         self._result.update(never_ran or {})
         self._result["ended_at"] = time.time()
-        files = [self.order["folder"], *self.order["logs"]]
-        if not never_ran and self._read_output(final=True):
-            journal.write_report(self._journal, self.record, self.report)
-            files.append(points_path(self.order["logs"][0]))
-        if "snapshot" in self.order and "ran_before" not in self._result:
-            from gputui.keeper.snapshot import leave
-
-            self._result.update(leave(self.order))
-        self._result["disk"] = disk_usage(files, 5000)
+        if never_ran or not self._reading.has_left_nothing():
+            self._take_stock(has_run=not never_ran)
         self.record["result"] = self._result
         try:
             self._look_for_hidden_failure()
@@ -237,6 +230,17 @@ class Attempt:
             pass
         self._write()
         self.over = True
+
+    def _take_stock(self, has_run: bool) -> None:
+        files = [self.order["folder"], *self.order["logs"]]
+        if has_run and self._read_output(final=True):
+            journal.write_report(self._journal, self.record, self.report)
+            files.append(points_path(self.order["logs"][0]))
+        if "snapshot" in self.order and "ran_before" not in self._result:
+            from gputui.keeper.snapshot import leave
+
+            self._result.update(leave(self.order))
+        self._result["disk"] = disk_usage(files, 5000)
 
     def _look_for_hidden_failure(self) -> None:
         order, pipeline = self.order, []

@@ -39,6 +39,15 @@ class Reading:
         watcher = self.watcher
         return self._guarded(lambda: watcher.poll(elapsed)) if watcher else None
 
+    def has_left_nothing(self) -> bool:
+        """It was over before any search for its files, and its logs and its folder are empty."""
+        if not self._pid or self._finder or self.watcher or self.fault or "metrics_from" in self._order:
+            return False
+        try:
+            return not any(map(_has_content, self._order["logs"])) and not os.listdir(self._order["folder"])
+        except OSError:
+            return False
+
     def finish(self, elapsed: float, hurried: bool) -> Report | None:
         """A job that ends before the first poll pays for no search, unless it names its files."""
         if not self._pid and os.path.exists(points_path(self._order["logs"][0])):

@@ -30,15 +30,19 @@ class DatabaseFiles:
         if written_at != self._written_at and inode_of(self._wal) == self._wal_inode:
             self._written_at, self._sample = written_at, os.pread(self._fd, _SAMPLED, 0)
 
-    def _was_overwritten(self) -> bool:
+    def _was_overwritten(self, status: os.stat_result) -> bool:
         """As opposed to touched, or overwritten with the same and with SQLite's log left in place."""
-        if os.fstat(self._fd).st_mtime_ns == self._written_at:
+        if status.st_mtime_ns == self._written_at:
             return False
         return os.pread(self._fd, _SAMPLED, 0) != self._sample or inode_of(self._wal) != self._wal_inode
 
     def check(self) -> None:
-        in_place = inode_of(self._path) == self._inode and inode_of(self._wal) == self._wal_inode
-        if not in_place or self._was_overwritten():
+        try:
+            status = os.stat(self._path)
+            in_place = status.st_ino == self._inode and os.stat(self._wal).st_ino == self._wal_inode
+        except OSError:
+            in_place = False
+        if not in_place or self._was_overwritten(status):
             self.were_displaced = True
             raise Displaced(self._path)
 
@@ -47,7 +51,7 @@ class DatabaseFiles:
         with suppress(QueueError, OSError):
             if inode_of(self._path) != self._inode:
                 self._database.empty_wal()
-            elif self._was_overwritten():
+            elif self._was_overwritten(os.fstat(self._fd)):
                 # SQLite writes nothing, as it closes, to a file that has lost its name.
                 os.replace(shutil.copy(self._path, f"{self._path}.new"), self._path)
             else:
