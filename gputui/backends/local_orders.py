@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import NamedTuple
 
 from gputui.backends.order import add_slurm_stand_ins, make_order
@@ -26,13 +25,15 @@ class LocalOrders:
         self._ahead: _Draft | None = None
 
     def expect(self, job: Job) -> None:
-        if not job.undrawn:
-            with suppress(QueueError):  # its launch will tell of that
-                self._ahead = self._draft(job)
+        try:
+            self._ahead = None if job.undrawn else self._draft(job)
+        except QueueError:
+            pass  # its launch will tell of that
 
     def take(self, job: Job) -> tuple[Recipe, Order]:
-        _, recipe, order = self._draft(job)
-        self._ahead = None
+        _, recipe, order = draft = self._draft(job)
+        if draft is self._ahead:
+            self._ahead = None
         home, settings, variables = self._host.home, self._host.settings, order["set"]
         variables.update(GPUTUI_GPUS=",".join(job.devices), CUDA_DEVICE_ORDER="PCI_BUS_ID")
         selector = recipe.options.get("device_env", "CUDA_VISIBLE_DEVICES")

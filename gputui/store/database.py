@@ -18,6 +18,7 @@ Row = tuple[Any, ...]
 IN_LIST = "IN (SELECT value FROM json_each(?))"  # takes id_list(ids): no limit on their number
 _ROWS_A_STATEMENT = 64  # an old SQLite takes 999 values
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_decode = json.JSONDecoder().raw_decode  # what we store has no space around it to skip
 _PATIENCE = 30  # seconds
 _EMPTY = "it is empty"
 _IF_DAMAGED = (
@@ -46,10 +47,15 @@ def to_json(value: object) -> str | bytes | None:
 
 
 def from_json(stored: str | bytes | None) -> Any:
+    if stored is None:
+        return None
     try:
-        return None if stored is None else json.loads(from_text(stored))
+        value, end = _decode(text := from_text(stored))
+        if end == len(text):
+            return value
     except (ValueError, TypeError):
-        raise QueueError(f"the queue's database is damaged (a value cannot be read). {_IF_DAMAGED}") from None
+        pass
+    raise QueueError(f"the queue's database is damaged (a value cannot be read). {_IF_DAMAGED}")
 
 
 def id_list(ids: Iterable[int]) -> str:

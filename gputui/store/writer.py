@@ -35,15 +35,15 @@ _FRESH_ATTEMPT = (
     "warning = NULL, peak_gpu_memory = NULL, peak_ram = NULL, cpu_time = NULL, "
     "progress = NULL, metrics = NULL, doubts = NULL"
 )
-_LAUNCH = (
-    "UPDATE jobs SET state = ?, started_at = ?, devices = ?, slots = ?, memory = ?, handle = ? WHERE id = ?"
-)
+# Any error undoes the whole commit, so SQLite need keep no copies by which to undo one statement.
+_CHANGE = "UPDATE OR ROLLBACK jobs SET"
+_LAUNCH = f"{_CHANGE} state = ?, started_at = ?, devices = ?, slots = ?, memory = ?, handle = ? WHERE id = ?"
 _UPDATE = (
     "UPDATE jobs SET state = ?, priority = ?, stop_cause = ?, stop_details = ?, forced = ?, "
     "started_at = ?, eta_at = ?, frozen_at = ?, frozen_seconds = ?, quiet_since = ? WHERE id = ?"
 )
 _FINISH = (
-    "UPDATE jobs SET state = ?, ended_at = ?, started_at = ifnull(?, started_at), exit_code = ?, signal = ?, "
+    f"{_CHANGE} state = ?, ended_at = ?, started_at = ifnull(?, started_at), exit_code = ?, signal = ?, "
     f"reason = ?, stop_cause = ?, peak_gpu_memory = ?, peak_ram = ?, cpu_time = ?, {_UNPLACED}, "
     "progress = CASE WHEN ? = 'succeeded' AND progress IS NOT NULL THEN 1.0 ELSE progress END WHERE id = ?"
 )
