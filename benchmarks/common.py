@@ -30,6 +30,7 @@ class Bench(Lab):
         super().__init__(folder, settings)
         for name in ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE"):
             self.env.pop(name, None)
+        self.executable = PROGRAM
         self.env["TERM"] = "xterm-256color"
         self.stamp, self.stamps = str(self.work / "stamp"), self.work / "stamps"
         subprocess.run(["cc", "-O", "-o", self.stamp, Path(__file__).with_name("stamp.c")], check=True)
@@ -44,7 +45,7 @@ class Bench(Lab):
         return time.perf_counter() - began
 
     def gputui(self, *words: object, text: str | None = None) -> float:
-        return self.call(PROGRAM, *words, text=text)
+        return self.call(self.executable, *words, text=text)
 
     def serve(self) -> psutil.Process:
         child = self.start("serve", program=[PROGRAM])
