@@ -25,12 +25,16 @@ MOST_WANTS, MOST_JOBS_IN_A_WANT, MOST_GPUS = 4, 64, 128
 MOST_CLAIMS, MOST_WISHES = 256, 8  # of one user
 MOST_FILES = 4096
 _LARGEST = 2**31
-_COARSEST_CLOCK = 2.0  # seconds, of a file system
+# Seconds within which a folder can change twice and keep its time: where that has a fraction, and where not.
+_FINE_TICK, _COARSE_TICK = 0.05, 2.0
 
 
 class Posted(NamedTuple):
     claims: dict[tuple[Claimant, str], Claim]  # by serial
     wishes: dict[Claimant, Wish]
+
+
+NOTHING_POSTED = Posted({}, {})
 
 
 class Board:
@@ -45,8 +49,13 @@ class Board:
 
     def read(self) -> Posted:
         """What the other queues say. Raises OSError if the folder cannot be listed."""
-        posted, now, counts = Posted({}, {}), time.time(), Counter[tuple[str, type]]()
-        for name in self._others_files(now):
+        now = time.time()
+        names = self._others_files(now)
+        return self._read_files(names, now) if names else NOTHING_POSTED
+
+    def _read_files(self, names: list[str], now: float) -> Posted:
+        posted, counts = Posted({}, {}), Counter[tuple[str, type]]()
+        for name in names:
             try:
                 found = read_if_live(f"{self.folder}/{name}", now)
             except OSError:
@@ -76,7 +85,8 @@ class Board:
             names = [name for name in os.listdir(self.folder) if name.startswith(PREFIX)]
             self._names = sorted(name for name in names if not name.startswith(own))
             self._dead.intersection_update(names)
-            self._listed_at = changed_at if now - changed_at / 1e9 > _COARSEST_CLOCK else None
+            tick = _FINE_TICK if changed_at % 10**9 else _COARSE_TICK
+            self._listed_at = changed_at if now - changed_at / 1e9 > tick else None
         if self._dead:
             self._names = [name for name in self._names if name not in self._dead]
         return self._names[:MOST_FILES]

@@ -282,9 +282,9 @@ def _about(order: Order) -> About:
 
 
 def _has_traceback(path: str) -> bool:
-    with open(path, "rb") as log:
-        log.seek(max(0, os.fstat(log.fileno()).st_size - 65536))
-        return b"Traceback" in log.read(65536)
+    with open(path, "rb", buffering=0) as log:
+        start = max(0, log.seek(0, os.SEEK_END) - 65536)
+        return b"Traceback" in os.pread(log.fileno(), 65536, start)
 
 
 def _take_statuses(path: str) -> list[int]:

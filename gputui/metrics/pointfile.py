@@ -107,8 +107,9 @@ class PointWriter:
         data = b"".join(_chunk(name, series, self._replacing.get(name, inf)) for name, series in pending)
         # At its own offset, so that what a full disk cut short is written over.
         with open(open_private(self._path, os.O_WRONLY), "wb") as file:
-            file.truncate(self._size)
-            file.seek(self._size)
+            if file.seek(0, os.SEEK_END) != self._size:  # truncating a new file makes ext4 write it at once
+                file.truncate(self._size)
+                file.seek(self._size)
             file.write(data)
         self._size += len(data)
         self._chunks += len(pending)

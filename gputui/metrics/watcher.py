@@ -133,7 +133,8 @@ class Watcher:
     def finish(self, elapsed: float) -> Report:
         """The final values, after `catch_up` has had its time. A job that has ended has no ETA."""
         self.catch_up(_FOR_LINES / len(self._streams) / 2)
-        self._read_report(self._reports.unfinished)
+        if last_report := self._reports.unfinished:
+            self._read_report(last_report)
         for stream in self._streams:
             if not stream.follower.is_behind:
                 stream.read_last_line()

@@ -15,7 +15,7 @@ from gputui.core.fairness import Rival
 from gputui.core.jobs import Job, Need
 from gputui.core.pool import covers
 from gputui.core.queue_state import QueueState
-from gputui.devices.board import MOST_CLAIMS, MOST_WANTS, Board, Posted, encode
+from gputui.devices.board import MOST_CLAIMS, MOST_WANTS, NOTHING_POSTED, Board, Posted, encode
 from gputui.model.overview import WaiterView
 from gputui.scheduler.monitor import Monitor
 from gputui.settings import Settings
@@ -40,7 +40,7 @@ class Sharing:
         self._keeper_of = keeper_of
         self._fairness = queue.planner.fairness
         self._board: Board | None = None
-        self._posted = Posted({}, {})
+        self._posted = NOTHING_POSTED
         self._file: ClaimFile | None = None
         self._line = b""  # what that says
         self._published_at = self._touched_at = 0.0
@@ -52,7 +52,7 @@ class Sharing:
         if folder != (self._board and self._board.folder):
             self.close()
             self._board, self._faults = Board(folder, self._home.folder) if folder else None, {}
-            self._take(Posted({}, {}))
+            self._take(NOTHING_POSTED)
             if self._board:
                 self._fairness.us = self._board.us
                 self._try("read", self._board.clear_own_remains)
