@@ -47,7 +47,7 @@ class Access:
         if time.monotonic() < self._fresh_until:
             return
         with self.reading() as client:
-            active = client.read.has_active()
+            active = client.may_have_work()
         if active:
             client.ask(patience=30).refresh()
             self._fresh_until = time.monotonic() + FRESH_SECONDS

@@ -162,9 +162,12 @@ class QueueClient:
         if self._reader and self._reader.was_replaced(or_deleted=True):
             raise Displaced(self.home.database)
 
+    def may_have_work(self) -> bool:
+        return self.read.has_active() or self.home.has_keepers()
+
     def catch_up(self) -> None:
         """Have a scheduler record the progress of running jobs, and whatever happened without one."""
-        has_work = self.read.has_active() or self.home.has_keepers()
+        has_work = self.may_have_work()
         try:
             self.status = self.ask(patience=30, start=has_work).refresh()
             self.troubles = self.status["troubles"]

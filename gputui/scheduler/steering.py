@@ -19,6 +19,7 @@ from gputui.scheduler import submitting
 from gputui.scheduler.engine import Engine
 from gputui.store import changes
 from gputui.store.codes import drop_unused_codes
+from gputui.store.job_files import remove_files
 from gputui.store.listing import read_states
 from gputui.store.selection import select
 from gputui.system.home import log_path
@@ -253,7 +254,7 @@ def _share(steering: Steering, _: Arguments) -> Steered:
 def _remove(steering: Steering, _: Arguments) -> Steered:
     engine, ids = steering.engine, steering.ended()
     engine.recorder.codes.settle()
-    changes.remove_files(engine.database, ids)  # first: on a full disk, that is what makes room for the rest
+    remove_files(engine.database, ids)  # first: on a full disk, that is what makes room for the rest
     with engine.writer.transaction():
         changes.remove(engine.database, ids)
         frees_code = drop_unused_codes(engine.database)

@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-import os
-import shutil
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import blake2b
 
 from gputui.core.jobs import Family
-from gputui.metrics.paths import points_path
 from gputui.model.causes import TooManyFailures
 from gputui.model.errors import QueueError
 from gputui.model.options import AUTO, Command, Options, without
 from gputui.model.plan import Plan, Sweep, is_searched, job_count
 from gputui.model.requests import Submitter
 from gputui.model.states import HELD, QUEUED
-from gputui.store.database import IN_LIST, Database, Row, from_json, from_text, id_list, to_json, to_text
+from gputui.store.database import IN_LIST, Database, Row, from_json, id_list, to_json, to_text
 from gputui.store.lineage import essence
 from gputui.store.loading import ENDING
 from gputui.store.writer import Writer
-from gputui.system.home import job_folder, log_path, mirror_path, remove_file
-from gputui.system.payloads import remove_payload
 
 RECOVERED = "recovered"  # the key of a family
 _MANY_SPECS = 1000  # from here on, two statements for all of them beat two for each
@@ -253,42 +248,6 @@ def highest_priority(database: Database, other_than: list[int]) -> int | None:
         id_list(other_than),
     )
     return priority
-
-
-def remove_files(database: Database, ids: list[int]) -> None:
-    """Their logs, folders and function calls. This one needs no transaction."""
-    for job_id, attempt, stored_root in database.rows(
-        f"SELECT id, attempt, root FROM jobs WHERE id {IN_LIST} "
-        "AND (started_at IS NOT NULL OR root IS NOT NULL) "
-        f"UNION ALL SELECT job, attempt, root FROM attempts WHERE job {IN_LIST}",
-        *[id_list(ids)] * 2,
-    ):
-        root = from_text(stored_root) or database.home.folder
-        _save_outputs(job_id, job_folder(root, job_id), database.home.code)
-        shutil.rmtree(job_folder(root, job_id), ignore_errors=True)
-        log = log_path(root, job_id, attempt)
-        for path in (log, log_path(root, job_id, attempt, stderr=True), points_path(log)):
-            try:
-                remove_file(path)
-            except OSError as error:
-                raise QueueError(f"cannot remove {error.filename}: {error.strerror}") from None
-    sql = f"SELECT env FROM jobs WHERE id {IN_LIST} AND env IS NOT NULL"
-    for variables in database.column(sql, id_list(ids)):
-        remove_payload(from_json(variables))
-
-
-def _save_outputs(job_id: int, folder: str, vault: str) -> None:
-    """Those that are still in its snapshot, as after a crash."""
-    if os.path.isdir(mirror_path(folder)):
-        from gputui.code.outputs import return_outputs
-
-        try:
-            return_outputs(job_id, folder, vault)
-        except OSError as error:
-            where = f"job {job_id} has outputs in {mirror_path(folder)}"
-            raise QueueError(
-                f"{where} that cannot be moved to its folder ({error.strerror}); move or delete them"
-            ) from None
 
 
 def remove(database: Database, ids: list[int]) -> None:

@@ -150,3 +150,28 @@ def test_a_requeue_goes_past_the_attempts_that_a_backup_does_not_know(lab):
         lab.run("requeue", 1)
         lab.run("wait")
     assert lab.read("runs").split() == ["1", "2", "3", "4"]
+
+
+@pytest.mark.parametrize("known_attempts", [0, 1])
+def test_rm_takes_the_logs_that_a_backup_does_not_know(lab, known_attempts):
+    lab.add("--hold", "echo loss=1; touch $GPUTUI_JOB_DIR/model")
+    for attempt, verb in enumerate(("release", "requeue", "requeue")):
+        if attempt == known_attempts:
+            backup = back_up(lab)
+        lab.run(verb, 1)
+        lab.run("wait")
+    lab.run("stop")
+    backup.replace(lab.home.database)
+    lab.run("cancel", 1, status=None)
+    lab.run("rm", 1)
+    assert [os.listdir(Path(lab.home.folder, name)) for name in ("logs", "jobs")] == [[], []]
+
+
+def test_the_python_api_finds_a_job_that_outlived_its_database(lab):
+    lab.add("echo $$ > pid; sleep 600")
+    pid_in(lab, "pid")
+    lab.run("stop")
+    for path in files_of(lab):
+        path.unlink()
+    script = "import gputui; print([job.state for job in gputui.Queue().jobs()])"
+    assert lab.start("-c", script, program=[PYTHON]).stdout.read() == "['running']\n"
