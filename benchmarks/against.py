@@ -17,6 +17,11 @@ from tests.fake_nvml import fake_nvml_environment, write_state
 from tests.lab import ROOT
 
 JOBS, GAPS = 1000, 20
+SETTINGS = {
+    "Simulated GPUs": "simulate: 4x24G",
+    "The stand-in for NVML, with no claims": "claims_dir: none",
+    "The stand-in for NVML, with claims": "",
+}
 
 
 def install(revision: str, folder: str) -> str:
@@ -29,20 +34,19 @@ def install(revision: str, folder: str) -> str:
     return f"{folder}/bin/gputui"
 
 
-def start(stack: ExitStack, program: str, is_simulated: bool) -> Bench:
+def start(stack: ExitStack, program: str, settings: str) -> Bench:
     queue = stack.enter_context(bench())
     queue.executable = program
-    if not is_simulated:
+    if "simulate" not in settings:
         nvml = queue.folder / "nvml"
         queue.env.update(fake_nvml_environment(nvml, "workstation"))
         cards = (f'gpu index={n} name="Stand-in" uuid=GPU-{n:08} total=24576 util=0\n' for n in range(4))
         write_state(nvml, "driver version=570.133.20 cuda=12080\n" + "".join(cards))
-    settings = "simulate: 4x24G" * is_simulated
     queue.settings(settings)
     probe = subprocess.run([program, "gpus"], env=queue.env, capture_output=True, text=True)
     if "claims_dir" in probe.stderr:  # it is from before queues saw each other
         queue.claims = None
-        queue.settings(settings)
+        queue.settings("" if "claims_dir" in settings else settings)
     queue.gputui("stop")
     queue.start("serve", program=[program])
     stack.callback(queue.gputui, "stop")
@@ -83,10 +87,10 @@ def main() -> None:
     describe_machine()
     with tempfile.TemporaryDirectory(prefix="gputui-earlier-") as folder:
         programs = install(arguments.revision, folder), PROGRAM
-        for is_simulated, title in ((True, "Simulated GPUs"), (False, "The stand-in for NVML")):
+        for title, settings in SETTINGS.items():
             print(f"\n{title:<46}{arguments.revision[:9]:>10}{'now':>10}   ratio   middle half of the rounds")
             with ExitStack() as stack:
-                queues = [start(stack, program, is_simulated) for program in programs]
+                queues = [start(stack, program, settings) for program in programs]
                 compare("No-op jobs a second", rate_of("true"), queues, arguments.rounds)
                 compare("Gap between jobs, ms", gap, queues, arguments.rounds)
                 compare(

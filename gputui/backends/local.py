@@ -227,7 +227,7 @@ class LocalBackend:
         assert keeper.job
         del self._working[keeper.job.id]
         self.roots.pop(keeper.pid, None)
-        if keeper.claim and keeper.job.devices:
+        if keeper.claim and not keeper.ordered:  # or the keeper has cleared it, or is retired with it
             keeper.claim.clear()
         keeper.job = None
         if reusable:
