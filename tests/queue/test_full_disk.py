@@ -85,7 +85,8 @@ def logs_on_a_full_or_read_only_disk_of_their_own_burn_no_job(lab):
     lab.open("go")
     lab.waits_because(ids[-1], "the disk is full")
     lab.reaches(1), lab.reaches(2)
-    subprocess.run(["mount", "-o", "remount,ro", logs], check=True)
+    # This is refused in the instants when the scheduler is trying whether it can write there.
+    eventually(lambda: not subprocess.run(["mount", "-o", "remount,ro", logs]).returncode)
     lab.waits_because(ids[-1], "Read-only file system")
     subprocess.run(["mount", "-o", "remount,rw,size=8m", logs], check=True)
     lab.run("wait")

@@ -18,7 +18,7 @@ if os.environ["GPUTUI_ATTEMPT"] == "1":
     signal.signal(signal.SIGTERM, save)
     signal.signal(signal.SIGUSR1, save)
     role = "the trainer" if os.fork() else "a loader"
-    print(role, "is ready")
+    os.write(1, f"{role} is ready\\n".encode())  # in one piece, since both write at once
     time.sleep(100)
 """
 
