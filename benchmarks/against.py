@@ -82,7 +82,7 @@ def compare(title: str, measure: Callable[[Bench], float], queues: list[Bench], 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("revision")
-    parser.add_argument("--rounds", type=int, default=30)
+    parser.add_argument("--rounds", type=int, default=20)
     arguments = parser.parse_args()
     describe_machine()
     with tempfile.TemporaryDirectory(prefix="gputui-earlier-") as folder:
@@ -92,7 +92,7 @@ def main() -> None:
             with ExitStack() as stack:
                 queues = [start(stack, program, settings) for program in programs]
                 compare("No-op jobs a second", rate_of("true"), queues, arguments.rounds)
-                compare("Gap between jobs, ms", gap, queues, arguments.rounds)
+                compare("Gap between jobs, ms", gap, queues, 4 * arguments.rounds)
                 compare(
                     "Jobs that print a metric, a second", rate_of("echo loss=1"), queues, arguments.rounds
                 )

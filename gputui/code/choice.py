@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+from gputui.model import lazy_re as re
 
 LARGEST_FILE = 1 << 20
 PROGRAM_ENDINGS = tuple(

@@ -7,7 +7,8 @@ import os
 import sys
 
 _SET_CHILD_SUBREAPER = 36
-_SIZE = 128  # of a `sigset_t`, and also of a `signalfd_siginfo`
+_SIZE = 128  # of a `sigset_t`, and also of a `signalfd_siginfo`, which starts with the signal's number
+_SIGTERM, _SENDER = _signal.SIGTERM.to_bytes(4, sys.byteorder), slice(12, 16)
 
 
 def _too_slow(*_: object) -> None:
@@ -43,8 +44,6 @@ class Signals:
             data = os.read(self.fd, 64 * _SIZE)
         except BlockingIOError:
             return None
-        fields = memoryview(data).cast("I")
-        for at in range(0, len(fields), _SIZE // 4):
-            if fields[at] == _signal.SIGTERM:
-                return fields[at + 3]
-        return None
+        while data and not data.startswith(_SIGTERM):
+            data = data[_SIZE:]
+        return int.from_bytes(data[_SENDER], sys.byteorder) if data else None

@@ -184,3 +184,15 @@ def test_a_git_that_hangs_is_given_up_on_and_then_left_alone(repo):
 def test_the_variables_of_a_git_hook_do_not_mislead(repo):
     job = repo.add("--hold", "true", env={"GIT_DIR": os.devnull, "GIT_INDEX_FILE": os.devnull})
     assert repo.job(job)["code"]["commit"] == repo.head
+
+
+def test_recording_a_repository_imports_nothing_heavy(lab):
+    lab.write("train.py", "")
+    lab.commit()
+    code = (
+        "import sys, time; from gputui.code.listing import list_repository; import gputui.code.recording;"
+        "print(*list_repository('.', time.monotonic() + 60).paths, *sys.modules)"
+    )
+    said = lab.start("-S", "-c", code, program=[sys.executable]).stdout.read().split()
+    assert said[0] == "train.py"
+    assert not {"re", "typing", "subprocess", "hashlib", "json"} & set(said)
