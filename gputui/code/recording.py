@@ -25,6 +25,10 @@ def source_of_record(code: Code) -> Source:
     return code["root"], None if code["scripts"] is None else tuple(code["scripts"])
 
 
+def _stamp(status: os.stat_result) -> Stamp:
+    return status.st_ctime_ns, status.st_size, status.st_ino
+
+
 class Recording:
     """Raises CannotRecord or OSError."""
 
@@ -69,7 +73,7 @@ class Recording:
                 listing.dirty |= inner.dirty
 
     def _take_file(self, path: str, status: os.stat_result) -> None:
-        stamp = status.st_ctime_ns, status.st_size, status.st_ino
+        stamp = _stamp(status)
         self._bytes += status.st_size
         if stamp == self._known_stamps.get(path):
             self.files[path], self.stamps[path] = self._known[path], stamp
@@ -79,10 +83,11 @@ class Recording:
         try:
             with open(f"{self._root}/{path}", "rb") as file:
                 data = file.read()
+                status = os.fstat(file.fileno())  # afterwards, or a new edit could carry an old time
         except (FileNotFoundError, PermissionError):
             return
         self.files[path] = self._vault.put(data) + EXECUTABLE * bool(status.st_mode & stat.S_IXUSR)
-        self.stamps[path] = stamp
+        self.stamps[path] = _stamp(status)
 
     def _read_note(self, source: Source) -> tuple[str | None, Files, dict[str, Stamp]]:
         try:
