@@ -38,7 +38,8 @@ class Start(NamedTuple):
 
 class Finding(NamedTuple):
     code: Code
-    starts: list[Start]  # that met it
+    attempt: int
+    jobs: list[int]  # that met it, in that attempt
 
 
 Work = dict[Source, list[tuple[Start, Code]]]  # each start with the code that was submitted
@@ -122,20 +123,16 @@ class CodeWatch:
         met = history.codes_met(self._vault, now, [(start.at, submitted) for start, submitted in starts])
         findings: list[Finding] = []
         for (start, _), code in zip(starts, met, strict=True):
-            if findings and findings[-1].code == code:
-                findings[-1].starts.append(start)
+            if findings and (findings[-1].code, findings[-1].attempt) == (code, start.attempt):
+                findings[-1].jobs.append(start.job)
             elif code:
-                findings.append(Finding(code, [start]))
+                findings.append(Finding(code, start.attempt, [start.job]))
         return findings
 
     def _take_findings(self) -> None:
         if self._findings is None:
             return
         findings, self._findings, self._thread = self._findings, None, None
-        for code, starts in findings:
-            by_attempt: dict[int, list[int]] = defaultdict(list)
-            for start in starts:
-                by_attempt[start.attempt].append(start.job)
-            for attempt, ids in by_attempt.items():
-                codes.note_ran(self._writer, code, attempt, ids)
+        for code, attempt, jobs in findings:
+            codes.note_ran(self._writer, code, attempt, jobs)
         self._look_soon()
