@@ -101,14 +101,12 @@ def test_an_edit_while_a_sweep_waits_is_flagged_everywhere(repo):
 
 
 def test_in_a_stream_of_short_jobs_each_gets_the_code_that_it_met(repo):
-    edit = "sleep 0.05; echo 'LOSS = 2' > model.py"  # files' times are coarser than those of starts
-    repo.run(
-        "submit", "--on", 0, "-", input="\n".join(["cat model.py"] * 20 + [edit] + ["cat model.py"] * 20)
+    lines = (
+        ["cat model.py"] * 20 + ["sleep 0.05; echo 'LOSS = 2' > model.py; sleep 0.05"] + ["cat model.py"] * 20
     )
+    repo.run("submit", "--on", 0, "-", input="\n".join(lines))
     repo.run("wait")
-    changed = [job["code"] and job["code"]["changed"] for job in repo.json("ls")]
-    assert set(changed[:21]) <= {False, None}  # unknown if the machine was slow
-    assert changed[21:] == [True] * 20
+    assert [job["code"]["changed"] for job in repo.json("ls")] == [False] * 21 + [True] * 20
 
 
 def test_the_patch_is_one_that_git_applies(repo):
