@@ -8,6 +8,7 @@ from gputui.model.units import format_percent, plural
 from gputui.ui.model import Model
 
 AWAY_AFTER = 120.0  # seconds with no key, where the terminal does not tell of its focus
+LAST_GLANCE = 2.0  # word of a lost focus takes a while, so what was shown just before it counts as unseen
 LEAST_GAP = 5.0  # between two alarms; what happens meanwhile goes into the next
 
 
@@ -38,7 +39,8 @@ class Attention:
     def __init__(self, model: Model, left_at: float | None, now: float) -> None:
         """`left_at` is when the last screen was closed."""
         self._model = model
-        self.seen_at, self._is_away = left_at or now, left_at is not None
+        self._seen_at = left_at or model.read_at  # the user has seen the queue as it was then
+        self._touched_at, self._is_away = now, left_at is not None
         self._is_opening = True
         self._told: object = None
         self._failures, self._new_failures, self._alarmed_at = _failures(model), 0, 0.0
@@ -50,14 +52,20 @@ class Attention:
         return {sweep.id for sweep in self._model.sweeps.values() if sweep.is_active}
 
     def present(self, now: float) -> None:
-        self.seen_at, self._is_away, self._told, self._ended_sweeps = now, False, None, []
+        self._touched_at, self._is_away = now, False
+        self._seen_at, self._told, self._ended_sweeps = self._model.read_at, None, []
 
     def absent(self, now: float) -> None:
-        self.present(now)
-        self._is_away = True
+        if self._is_looking(now):
+            self._seen_at = max(self._seen_at, min(self._model.read_at, now - LAST_GLANCE))
+            self._ended_sweeps = []
+        self._is_away, self._is_opening = True, False
+
+    def _is_looking(self, now: float) -> bool:
+        return not self._is_away and now - self._touched_at <= AWAY_AFTER
 
     def last_seen(self, now: float) -> float:
-        return self.seen_at if self._is_away or now - self.seen_at > AWAY_AFTER else now
+        return self._model.read_at if self._is_looking(now) else self._seen_at
 
     def opened(self, now: float) -> None:
         """Once what ended since the last screen has been told."""
@@ -95,12 +103,12 @@ class Attention:
     def meanwhile(self, now: float) -> tuple[str, bool] | None:
         """What has ended since the user last looked, when that has changed; and whether any of it failed."""
         ended_in_all = sum(self._model.counts.get(state, 0) for state in states.ENDED)
-        if self.last_seen(now) == now or self._told == ended_in_all:
+        if self._is_looking(now) or self._told == ended_in_all:
             return None
         self._told = ended_in_all
-        if not (counts := self._model.client.read.ended_counts(self.seen_at)):
+        if not (counts := self._model.client.read.ended_counts(self._seen_at)):
             return None
         has_failed = any(state in counts for state in states.FAILURES)
         sweeps = [f"sweep {name} has ended" for name in self._ended_sweeps[-3:]]
-        parts = [f"since {when(self.seen_at, now)}: {count_states(counts)}", *sweeps]
+        parts = [f"since {when(self._seen_at, now)}: {count_states(counts)}", *sweeps]
         return "; ".join([*parts, self._last_failure()] if has_failed else parts), has_failed

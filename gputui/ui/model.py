@@ -43,6 +43,7 @@ class Model:
         self.counts: Counts = {}
         self.sweeps: dict[int, Sweep] = {}
         self.history: dict[str, deque[int]] = {}
+        self.read_at = 0.0  # when the database was last looked at
         self.data_version = 0  # grows with any change in the database
         self.order_version = 0  # grows when jobs come, go or change places
         self.readings_version = 0  # grows with any change in what the GPUs' pane shows
@@ -75,7 +76,7 @@ class Model:
             self._history_at = overview["taken_at"]
             for gpu in overview["gpus"]:
                 self.history.setdefault(gpu["id"], deque(maxlen=HISTORY)).append(gpu["utilization"] or 0)
-        stored = self.client.read
+        stored, self.read_at = self.client.read, time.time()
         if stored.was_replaced():  # ids on view, in marks and in questions now mean other jobs
             raise QueueError(f"{self.home.database} was deleted or replaced; open the screen again")
         if (stamp := stored.version()) != self._stamp:
