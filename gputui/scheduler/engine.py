@@ -71,6 +71,7 @@ class Engine:
     def start(self) -> None:
         self.home.keep_reserve()
         restore(self.writer, kept_attempts(self.home))
+        self.recorder.forget_removed()  # the last scheduler may have ended before it could
         self.settings.reload()
         self._apply_limits()
         jobs, handles = self.loader.jobs(self.queue, self.settings.current.jobs_per_gpu, None)

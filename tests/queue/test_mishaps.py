@@ -4,8 +4,10 @@ import json
 import os
 import resource
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -230,6 +232,19 @@ def test_a_token_leaves_the_databases_files_with_its_jobs(lab):
     lab.run("rm", "gone")
     files = [path for path in Path(lab.home.folder).rglob("*") if path.is_file()]
     assert [path.name for path in files if b"s3cret" in path.read_bytes()] == []
+
+
+def test_it_does_so_too_if_the_scheduler_dies_while_a_reader_is_in_the_way(lab):
+    lab.add(lab.until("go"))
+    lab.reaches(job := lab.add("--env", "TOKEN=s3cret", "true"))
+    with closing(sqlite3.connect(lab.home.database)) as reader:
+        reader.executescript("BEGIN; SELECT count(*) FROM jobs;")
+        lab.run("rm", job)
+        lab.kill_scheduler()
+        reader.execute("COMMIT")
+        lab.run("resume")
+        search = ["grep", "-rqs", "s3cret", lab.home.folder]  # closing a file here would drop SQLite's locks
+        eventually(lambda: subprocess.run(search).returncode, "the wiping", patience=20)
 
 
 def test_a_log_as_json_takes_little_memory(lab):
