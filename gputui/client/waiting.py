@@ -21,7 +21,7 @@ class Subscription:
         self._home, self._each = home, each
         self._lock = threading.Lock()
         self._channel: wire.Channel | None = None
-        self._database: int | None = None  # its inode, while jobs in it are awaited
+        self._inodes: dict[str, int | None] = {}  # of the queue's files, while jobs in it are awaited
         self.pending: set[int] = set()
 
     def add(self, ids: Iterable[int]) -> None:
@@ -68,17 +68,27 @@ class Subscription:
         return started, ended
 
     def _connect(self) -> wire.Channel:
-        if self._database not in (None, inode_of(self._home.database)):
-            raise Displaced(self._home.database)
+        self._check_files()
         channel = connect(self._home)
-        self._database = inode_of(self._home.database)
+        try:
+            self._check_files()  # connecting may have begun a new queue in their place
+        except Displaced:
+            channel.close()
+            raise
+        self._inodes = {path: inode_of(path) for path in (self._home.database, self._home.lock)}
         with self._lock:
             self._channel = channel
             self._ask(channel, self.pending)
         return channel
 
+    def _check_files(self) -> None:
+        """Deleting the state folder takes a while, and either file may be the first to go."""
+        for path, inode in self._inodes.items():
+            if inode != inode_of(path):
+                raise Displaced(path)
+
     def close(self) -> None:
-        self._database = None
+        self._inodes = {}
         self._disconnect()
 
     def _disconnect(self) -> None:

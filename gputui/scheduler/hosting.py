@@ -68,13 +68,8 @@ class Scheduler:
             if self._holds_lock():  # or the whole folder is gone, and is to stay so
                 self._home.log(str(error))
                 self.was_displaced = True
-        except QueueError as error:
-            self._home.log(str(error))
-            raise
         except Exception as error:
-            self._home.log(traceback.format_exc())
-            what = error.strerror if isinstance(error, OSError) else type(error).__name__
-            raise QueueError(f"the scheduler failed ({what}); see {self._home.scheduler_log}") from None
+            raise self._logged(error) from None
         finally:
             try:
                 if server and self._holds_lock():
@@ -86,6 +81,17 @@ class Scheduler:
                 os.close(self._lock)
                 if server:
                     server.hang_up()  # last, so that `stop` returns to a queue that is free
+
+    def _logged(self, error: Exception) -> QueueError:
+        """What to tell of a failure."""
+        if not self._holds_lock():
+            return Displaced(self._home.folder)  # a log would bring the folder back
+        if isinstance(error, QueueError):
+            self._home.log(str(error))
+            return error
+        self._home.log(traceback.format_exc())
+        what = error.strerror if isinstance(error, OSError) else type(error).__name__
+        return QueueError(f"the scheduler failed ({what}); see {self._home.scheduler_log}")
 
     def _sign_lock(self) -> None:
         """So that a client can tell whether this process is suspended."""

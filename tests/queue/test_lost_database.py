@@ -19,6 +19,14 @@ ask = Subscription._ask
 Subscription._ask = lambda *arguments: (ask(*arguments), open("subscribed", "w").close())
 run()
 """
+DELETES_ITS_FOLDER = """
+import os, shutil
+from gputui.cli.main import run
+from gputui.scheduler import hosting
+make = hosting.{step}
+hosting.{step} = lambda *arguments: shutil.rmtree(os.environ["GPUTUI_HOME"]) or make(*arguments)
+run()
+"""
 
 
 def back_up(lab):
@@ -139,6 +147,24 @@ def test_waiting_ends_when_the_state_folder_is_deleted(lab, words):
     assert waiting.wait(60) == 3
     assert "was deleted or replaced" in waiting.stderr.read()
     assert not os.path.exists(lab.home.folder)
+
+
+def test_waiting_starts_no_scheduler_in_a_folder_that_is_being_deleted(lab):
+    lab.add("sleep 600")
+    waiting = lab.start("-c", TELLS_WHEN_IT_WAITS, "wait", program=[PYTHON])
+    eventually((lab.work / "subscribed").exists)
+    delete_folder(lab.home.run)  # as `rm -r` may do long before it comes to the database
+    assert waiting.wait(60) == 3
+    assert "was deleted or replaced" in waiting.stderr.read()
+    assert not os.path.exists(lab.home.lock)
+
+
+@pytest.mark.parametrize("step", ["Engine", "Server"])
+def test_a_scheduler_whose_folder_is_deleted_as_it_starts_says_so_and_logs_no_crash(lab, step):
+    server = lab.start("-c", DELETES_ITS_FOLDER.format(step=step), "serve", program=[PYTHON])
+    assert server.wait(60) == 3
+    assert "was deleted or replaced" in server.stderr.read()
+    assert not os.path.exists(lab.home.scheduler_log)
 
 
 def test_a_requeue_goes_past_the_attempts_that_a_backup_does_not_know(lab):
