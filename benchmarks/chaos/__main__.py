@@ -15,6 +15,7 @@ import gputui
 from benchmarks import chaos
 from benchmarks.chaos.arena import Arena
 from benchmarks.chaos.audit import audit, read_queue
+from benchmarks.chaos.database import delete_the_state_folder
 from benchmarks.chaos.mishaps import Storm
 from benchmarks.chaos.sweep import audit_trials
 from benchmarks.chaos.workload import plan
@@ -26,6 +27,7 @@ GUARDS = {
     "descendants": ("keeper/attempt.py", "if self._reap():", "if self._reap() or self._exited_at:"),
     "orphans": ("backends/local.py", "if orphans.alive():", "if False:"),
     "shutdown": ("keeper/local.py", "self._attempt.interrupt(sender)", "pass"),
+    "driver": ("scheduler/monitor.py", "> self._arrived_at + OLDEST_USABLE", "< 0"),
     "backup": ("keeper/spawn.py", " | os.O_EXCL", ""),
 }
 PRIVATE_MOUNTS = ["unshare", "--map-root-user", "--mount"]
@@ -96,7 +98,10 @@ def main() -> int:
             storm.run(planned, trials, arguments.kills)
             check_what_is_left(arena)
             jobs, starts = read_queue(arena), arena.starts()
-            faults = [*arena.faults, *audit(arena, planned, jobs), *audit_trials(arena, trials, jobs)]
+            faults = [*audit(arena, planned, jobs), *audit_trials(arena, trials, jobs)]
+            delete_the_state_folder(arena)
+            check_what_is_left(arena)
+            faults += arena.faults
         finally:
             arena.close()
     print(f"mishaps:  {counted(arena.mishaps)}")

@@ -10,12 +10,14 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.chaos.workload import SCRIPT, SETTINGS, Planned
+from benchmarks.chaos.workload import MACHINE, SCRIPT, SETTINGS, Planned
+from gputui.system.home import Home
 from gputui.system.processes import KEEPER, SCHEDULER, Process, all_processes, read_proc, send_signals
+from tests.fake_nvml import fake_nvml_environment, write_state
 
 GPUTUI = [sys.executable, "-m", "gputui"]
 _WORTH_REPEATING = ("is full", "is suspended")
@@ -24,17 +26,25 @@ _WORTH_REPEATING = ("is full", "is suspended")
 class Arena:
     def __init__(self, folder: Path, source: Path, small_disk: bool) -> None:
         """`source` is the folder that holds the gputui package to test."""
-        self.folder, self.state, self.small_disk = folder, folder / "state", small_disk
-        self.state.mkdir()
+        self.folder, self.state, self.small_disk = folder, folder / "disk/state", small_disk
+        self.home, self.nvml = Home(str(self.state), str(self.state / "config.yaml")), folder / "nvml"
+        self.state.parent.mkdir()
         if small_disk:
-            subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256m,mode=700", "x", self.state], check=True)
-        (self.state / "config.yaml").write_text(SETTINGS)
+            subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256m", "x", self.state.parent], check=True)
+        self.state.mkdir(0o700)
+        (folder / "claims").mkdir()
+        Path(self.home.settings).write_text(f"{SETTINGS}claims_dir: {json.dumps(str(folder / 'claims'))}\n")
         (folder / "ledger").touch()
         inherited = {
             key: value for key, value in os.environ.items() if not key.startswith(("GPUTUI", "CUDA"))
         }
         self.env = {**inherited, "GPUTUI_HOME": str(self.state), "PYTHONPATH": str(source), "TERM": "xterm"}
+        self.env.update(fake_nvml_environment(self.nvml, "workstation"))
+        write_state(self.nvml, MACHINE)
         self.printed: dict[int, Planned] = {}
+        self.allowances: dict[int, str] = {}  # of each job's submitter
+        self.visitors: set[int] = set()  # jobs that a mishap queued, and judges by itself
+        self.blind_spells: list[tuple[float, float]] = []  # in which the last reading was too old
         self.trials: list[int] = []
         self.cancelled: set[int] = set()
         self.requeued: Counter[int] = Counter()
@@ -42,6 +52,7 @@ class Arena:
         self.faults: list[tuple[str, str]] = []
         self.bereft = 0  # keepers that were killed or told to stop
         self.forgotten: set[int] = set()  # jobs that a restored backup knew too little of
+        self._allowance_under: dict[tuple[str, ...], str] = {}
         self._turns = threading.Condition()
         self._commands, self._is_quiet = 0, False
 
@@ -58,35 +69,44 @@ class Arena:
                 self._is_quiet = False
                 self._turns.notify_all()
 
-    def gputui(self, *words: object) -> subprocess.CompletedProcess[str]:
+    def gputui(self, *words: object, prefix: Sequence[str] = ()) -> subprocess.CompletedProcess[str]:
         with self._turns:
             self._turns.wait_for(lambda: not self._is_quiet)
             self._commands += 1
         try:
-            return self.gputui_now(*words)
+            return self.gputui_now(*words, prefix=prefix)
         finally:
             with self._turns:
                 self._commands -= 1
                 self._turns.notify_all()
 
-    def gputui_now(self, *words: object) -> subprocess.CompletedProcess[str]:
-        command = [*GPUTUI, *map(str, words)]
-        result = subprocess.run(command, cwd=self.folder, env=self.env, capture_output=True, text=True)
+    def run(self, *command: object) -> subprocess.CompletedProcess[str]:
+        words = list(map(str, command))
+        return subprocess.run(words, cwd=self.folder, env=self.env, capture_output=True, text=True)
+
+    def gputui_now(self, *words: object, prefix: Sequence[str] = ()) -> subprocess.CompletedProcess[str]:
+        result = self.run(*prefix, *GPUTUI, *words)
         refused = result.returncode not in (0, 1, 124) and not _is_worth_repeating(result)
         if refused or "Traceback" in result.stderr:
             self.faults.append(("command failed", f"{words}: {result.stderr.strip()[-400:]}"))
         return result
 
-    def queue(self, *words: object) -> list[int]:
+    def queue(self, *words: object, prefix: Sequence[str] = ()) -> list[int]:
         """Again and again while the disk is full or the scheduler is suspended, as a user would."""
-        while (result := self.gputui(*words)).returncode and _is_worth_repeating(result):
+        while (result := self.gputui(*words, prefix=prefix)).returncode and _is_worth_repeating(result):
             time.sleep(0.3)
-        return list(map(int, result.stdout.split()))
+        return [int(word) for word in result.stdout.split() if word.isdecimal()]
 
-    def submit(self, jobs: list[Planned]) -> None:
+    def submit(self, jobs: list[Planned], prefix: Sequence[str] = ()) -> None:
+        """`prefix` is a command that sets the submitter's surroundings."""
         path = self.folder / f"{jobs[0].token}.yaml"
         path.write_text("jobs:\n" + "".join(f"  - {json.dumps(job.entry(self.folder))}\n" for job in jobs))
-        self.printed.update(zip(self.queue("submit", path), jobs, strict=False))
+        ids = self.queue("submit", path, prefix=prefix)
+        self.printed.update(zip(ids, jobs, strict=False))
+        if (key := tuple(prefix)) not in self._allowance_under:
+            asking = f"import runpy; print(runpy.run_path({SCRIPT!r})['allowance']())"
+            self._allowance_under[key] = self.run(*prefix, sys.executable, "-Ic", asking).stdout.strip()
+        self.allowances.update(dict.fromkeys(ids, self._allowance_under[key]))
 
     def ledger(self) -> list[list[str]]:
         """Lines of job, attempt, event and its details."""
@@ -135,7 +155,7 @@ class Arena:
             for process in left:
                 send_signals(process, signal.SIGKILL)
         if self.small_disk:
-            subprocess.run(["umount", "--lazy", self.state], check=True)
+            subprocess.run(["umount", "--lazy", self.state.parent], check=True)
 
 
 def _is_worth_repeating(result: subprocess.CompletedProcess[str]) -> bool:

@@ -11,14 +11,13 @@ from typing import Any
 from benchmarks.chaos.arena import Arena
 from benchmarks.chaos.workload import NEVER, Planned
 from gputui.client.queue import QueueClient
-from gputui.system.home import Home
 
 Fault = tuple[str, str]
 Written = dict[str, list[list[str]]]  # one attempt's events, each with the details of every time it came
 
 
 def read_queue(arena: Arena) -> dict[int, dict[str, Any]]:
-    with QueueClient(Home(str(arena.state), str(arena.state / "config.yaml")), start=False) as client:
+    with QueueClient(arena.home, start=False) as client:
         jobs = client.read.jobs(client.read.ids({}))
         return {
             job.id: {**asdict(job), "attempts": list(map(asdict, client.read.attempts(job)))} for job in jobs
@@ -33,7 +32,7 @@ def audit(arena: Arena, planned: list[Planned], jobs: dict[int, dict[str, Any]])
     recorded = {(job["id"], one["attempt"]): one for job in jobs.values() for one in job["attempts"]}
     for token in {job.token for job in planned} - {job.token for job in arena.printed.values()}:
         yield "lost job", f"{token} was never accepted"
-    for job_id in jobs.keys() - arena.printed.keys() - set(arena.trials):
+    for job_id in jobs.keys() - arena.printed.keys() - set(arena.trials) - arena.visitors:
         yield "queued twice", f"job {job_id} ({jobs[job_id]['name']}) is there, but its id was never printed"
     for job_id, plan in arena.printed.items():
         if job_id not in jobs or jobs[job_id]["name"] != plan.token:
@@ -42,16 +41,19 @@ def audit(arena: Arena, planned: list[Planned], jobs: dict[int, dict[str, Any]])
         yield from _audit_job(arena, plan, jobs[job_id])
         for attempt in jobs[job_id]["attempts"]:
             stopped = job_id in arena.cancelled or job_id in arena.requeued
-            if wrong := _wrong_outcome(plan, attempt, written.get((job_id, attempt["attempt"]), {}), stopped):
+            events = written.get((job_id, attempt["attempt"]), {})
+            if wrong := _wrong_outcome(plan, attempt, events, stopped):
                 yield "wrong outcome", f"job {job_id}, attempt {attempt['attempt']}: {wrong}"
+            yield from _audit_start(arena, jobs[job_id], attempt, events)
     for (job_id, number), events in written.items():
         if len(events["start"]) > 1:
             yield "ran twice", f"job {job_id}, attempt {number} started {len(events['start'])} times"
-        if (job_id, number) not in recorded and job_id not in arena.forgotten:
+        if (job_id, number) not in recorded and job_id not in arena.forgotten | arena.visitors:
             yield "unrecorded", f"job {job_id}, attempt {number} ran, and the queue does not know it"
         for [device] in events.get("overbooked", ()):
             yield "overbooked", f"job {job_id}, attempt {number} found GPU {device} taken"
-    lost = sum(one["state"] == "lost" for (job, _), one in recorded.items() if job not in arena.forgotten)
+    excused = arena.forgotten | arena.visitors
+    lost = sum(one["state"] == "lost" for (job, _), one in recorded.items() if job not in excused)
     if lost > arena.bereft:
         yield "lost job", f"{lost} attempts are lost, but only {arena.bereft} keepers were signalled"
     for (job_id, number), attempt in recorded.items():
@@ -72,11 +74,24 @@ def _audit_job(arena: Arena, plan: Planned, job: dict[str, Any]) -> Iterator[Fau
         yield "lost job", f"job {job_id} is {job['state']} after {len(states)} of {expected} attempts"
 
 
+def _audit_start(
+    arena: Arena, job: dict[str, Any], attempt: dict[str, Any], events: Written
+) -> Iterator[Fault]:
+    name, wanted = f"job {job['id']}, attempt {attempt['attempt']}", arena.allowances[job["id"]]
+    for _, gpus, _, allowance in events.get("start", ()):
+        if int(gpus) and any(a < (attempt["started_at"] or 0) < b for a, b in arena.blind_spells):
+            yield "placed blind", f"{name} started while the driver hung"
+        # Only the last attempt's warning is kept, and none that a backup did not know.
+        is_told = "submitter's" in (job["warning"] or "") or attempt["attempt"] < job["attempt"]
+        if allowance != wanted and not is_told and job["id"] not in arena.forgotten:
+            yield "confined", f"{name} had niceness, CPUs and open files {allowance}, not {wanted}"
+
+
 def _wrong_outcome(plan: Planned, attempt: dict[str, Any], events: Written, stopped: bool) -> str | None:
     state = attempt["state"]
     if plan.seconds == NEVER and "end" in events:
         return "it was never stopped"
-    for token, gpus, _ in events.get("start", ()):
+    for token, gpus, *_ in events.get("start", ()):
         if (token, int(gpus)) != (plan.token, plan.gpus):
             return f"it ran as {token} on {gpus} GPUs, not as {plan.token} on {plan.gpus}"
     if state in ("succeeded", "failed"):

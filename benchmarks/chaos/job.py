@@ -7,6 +7,7 @@ which the kernel keeps until the last of its processes is gone, so an overbooked
 import _signal  # type: ignore[import-not-found]
 import fcntl
 import os
+import resource
 import sys
 import time
 
@@ -16,6 +17,10 @@ SHARES = 3
 def note(folder: str, *words: object) -> None:
     line = " ".join(map(str, (os.environ["GPUTUI_JOB_ID"], os.environ["GPUTUI_ATTEMPT"], *words)))
     os.write(os.open(f"{folder}/ledger", os.O_WRONLY | os.O_APPEND), f"{line}\n".encode())
+
+
+def allowance() -> str:
+    return f"{os.nice(0)},{len(os.sched_getaffinity(0))},{resource.getrlimit(resource.RLIMIT_NOFILE)[0]}"
 
 
 def lock(path: str, how: int) -> int | None:
@@ -41,7 +46,7 @@ def take(gpu: str, shared: bool) -> bool:
 
 def main(folder: str, token: str, ending: str, seconds: str, share: str, manner: str) -> None:
     devices = [device for device in os.environ["CUDA_VISIBLE_DEVICES"].split(",") if device]
-    note(folder, "start", token, len(devices), os.getppid())
+    note(folder, "start", token, len(devices), os.getppid(), allowance())
     for device in devices:
         if not take(f"{folder}/gpu{device}", share == "shared"):
             note(folder, "overbooked", device)

@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from benchmarks.chaos import ordinary, sweep
+from benchmarks.chaos import database, ordinary, sweep, visitors
 from benchmarks.chaos.arena import GPUTUI, Arena
 from benchmarks.chaos.workload import Planned
 from gputui.system.processes import send_signals
@@ -33,13 +33,17 @@ class Storm:
         """Returns once the queue has drained, or is stuck."""
         arena, share = self._arena, -(-len(jobs) // (kills + 3))
         batches = [jobs[start : start + share] for start in range(0, len(jobs), share)]
+        submitters = [[], [], [], visitors.CONFINED, [], [], [], visitors.noisy(arena)]
         sweep.submit(arena, trials - trials // 3)
         with ThreadPoolExecutor(64) as pool:
             standing = [pool.submit(self._keep_asking), pool.submit(self._cancel_the_endless)]
             try:
                 passing: list[Future[None]] = [pool.submit(arena.submit, batch) for batch in batches[:3]]
                 for number in range(kills):
-                    passing += [pool.submit(arena.submit, batch) for batch in batches[3 + number :][:1]]
+                    passing += [
+                        pool.submit(arena.submit, batch, submitters[number % len(submitters)])
+                        for batch in batches[3 + number :][:1]
+                    ]
                     passing += [
                         pool.submit(self._later, mishap, random.Random(self._rng.random()))
                         for mishap in self._mishaps(number, kills)
@@ -68,9 +72,11 @@ class Storm:
 
     def _do_ordinary_mishaps(self, number: int, kills: int) -> None:
         """Between two kills, and with no full disk or terminal, each of which would hide what they do."""
-        mishaps = [ordinary.shut_down, ordinary.suspend, ordinary.kill_unattended, ordinary.restore_a_backup]
+        mishaps = [ordinary.shut_down, ordinary.suspend, ordinary.kill_unattended, ordinary.hang_the_driver]
+        mishaps += [database.restore_a_backup, database.move_aside, database.empty]
+        mishaps += [visitors.ask_the_unknown, visitors.remove_a_secret, visitors.use_an_executor]
         mishaps += [ordinary.make_logs_read_only] * self._arena.small_disk
-        period = max(1, min(10, kills // (len(mishaps) + 1)))
+        period = max(1, min(5, kills // (len(mishaps) + 1)))
         if number % period == period - 1:
             with self._disk, self._terminal:
                 mishaps[number // period % len(mishaps)](self._arena, self._rng)

@@ -1,21 +1,20 @@
-"""Mishaps that need no violence: a shutdown, Ctrl-Z, a folder that turns read-only, a restored backup."""
+"""Mishaps that need no violence: a shutdown, Ctrl-Z, a folder that turns read-only, a hung driver."""
 
 from __future__ import annotations
 
-import os
 import random
-import shutil
 import signal
-import sqlite3
 import subprocess
 import time
-from contextlib import closing
 
 from benchmarks.chaos.arena import Arena
-from gputui.system.home import Home, remove_file
+from benchmarks.chaos.workload import MACHINE, Planned
 from gputui.system.processes import send_signals
+from tests.fake_nvml import add_records, write_state
 
 COMEBACK_SECONDS = 20
+BLIND_AFTER = 7  # seconds: the five that the manual states, and two for a launch that was under way
+HANG_MILLISECONDS = 9000
 
 
 def _has_just_begun_a_long_job(arena: Arena) -> bool:
@@ -76,28 +75,14 @@ def kill_unattended(arena: Arena, _: random.Random) -> None:
         arena.gputui_now("rm", job)
 
 
-def restore_a_backup(arena: Arena, rng: random.Random) -> None:
-    """It is a moment old. No command is given meanwhile, since a backup cannot know of one."""
-    home, backup = Home(str(arena.state), ""), arena.folder / "backup.db"
-    arena.gputui("pause")  # so that the backup has jobs that wait
-    with arena.no_commands():
-        lines = len(arena.ledger())
-        backup.unlink(missing_ok=True)
-        source = sqlite3.connect(f"file:{home.database}?mode=ro", uri=True)
-        with closing(source), closing(sqlite3.connect(backup)) as copy:
-            source.backup(copy)
-            placed = copy.execute("SELECT id FROM jobs WHERE handle IS NOT NULL").fetchall()
-        arena.gputui_now("resume")
-        time.sleep(rng.uniform(0.1, 0.6))
-        while (lock := home.try_lock()) is None:
-            for process in arena.schedulers():
-                send_signals(process, signal.SIGKILL)
-        time.sleep(0.3)  # for jobs that were just launched to write their first line
-        arena.forgotten.update(job for [job] in placed)
-        arena.forgotten.update(int(line[0]) for line in arena.ledger()[lines:])
-        for ending in ("-wal", "-shm"):
-            remove_file(home.database + ending)
-        os.replace(shutil.copy(backup, f"{home.database}.restored"), home.database)
-        os.close(lock)
-        arena.gputui_now("resume")
-        arena.mishaps["restored backups"] += 1
+def hang_the_driver(arena: Arena, _: random.Random) -> None:
+    """Once the last reading is too old, a job comes that would fit."""
+    arena.mishaps["hung drivers"] += 1
+    arena.gputui("gpus")
+    add_records(arena.nvml, f"delay call=nvml* ms={HANG_MILLISECONDS}")
+    time.sleep(BLIND_AFTER)
+    began = time.time()
+    arena.submit([Planned(f"blind{arena.mishaps['hung drivers']}", 0, 0, gpus=1, shared=True)])
+    time.sleep(0.5)
+    arena.blind_spells.append((began, time.time()))
+    write_state(arena.nvml, MACHINE)

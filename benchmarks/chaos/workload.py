@@ -7,7 +7,10 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-SETTINGS = "simulate: 4x24G\ncpus: 4\nkill_grace: 0.2s\n"
+SETTINGS = "cpus: 4\nkill_grace: 0.2s\n"
+MACHINE = "driver version=570.133.20 cuda=12080\n" + "".join(
+    f'gpu index={index} name="Stand-in" uuid=GPU-{index:08} total=25600 util=0\n' for index in range(4)
+)
 NEVER = 150.0  # seconds; a job that sleeps this long was to be stopped
 SCRIPT = str(Path(__file__).with_name("job.py"))
 
@@ -27,13 +30,16 @@ class Planned:
     def awaits_cancel(self) -> bool:
         return self.seconds == NEVER and not self.timeout
 
+    def command(self, folder: Path) -> list[str]:
+        words = (folder, self.token, self.ending, self.seconds, "shared" if self.shared else "whole")
+        return [sys.executable, "-I", "-S", SCRIPT, *map(str, words), self.manner]
+
     def entry(self, folder: Path) -> dict[str, object]:
         """As a job file has it."""
-        words = (folder, self.token, self.ending, self.seconds, "shared" if self.shared else "whole")
         options = {"gpu_memory": "8G" if self.shared else None, "timeout": self.timeout}
         return {
             "name": self.token,
-            "command": [sys.executable, "-I", "-S", SCRIPT, *map(str, words), self.manner],
+            "command": self.command(folder),
             "gpus": self.gpus,
             "retries": self.retries,
             **{key: value for key, value in options.items() if value},
