@@ -131,9 +131,10 @@ def test_nothing_stands_idle_for_a_queue_that_would_not_take_it(station, why):
 
 def test_a_live_wish_that_is_never_acted_on_is_passed_over(station):
     lab = station.queue()
+    job, reasons = lab.add("--hold", "true"), set()
     file = ClaimFile.create(f"{station.claims}/{PREFIX}stranger")
     file.write(encode([], Wish(0, 9, (Want(9, 2, 1, None, None, ("GPU-00000000", "GPU-00000001")),), ())))
-    job, reasons = lab.add("true"), set()
+    lab.start("release", job, program=lab.program, **lab.as_user)  # the wish must stay fresh meanwhile
 
     def has_run():
         os.utime(file.fd)
