@@ -26,7 +26,7 @@ GUARDS = {
     "journal": ("backends/local.py", "record, report = keeper.read_journal(job)", "record = report = None"),
     "descendants": ("keeper/attempt.py", "if self._reap():", "if self._reap() or self._exited_at:"),
     "orphans": ("backends/local.py", "if orphans.alive():", "if False:"),
-    "shutdown": ("keeper/local.py", "self._attempt.interrupt(sender)", "pass"),
+    "shutdown": ("keeper/local.py", "attempt.interrupt(sender)", "pass"),
     "driver": ("scheduler/monitor.py", "> self._arrived_at + OLDEST_USABLE", "< 0"),
     "backup": ("keeper/spawn.py", " | os.O_EXCL", ""),
 }
@@ -59,12 +59,12 @@ def enter_private_mounts() -> None:
 def copy_package(folder: Path, guard: str | None) -> Path:
     """The test runs on a copy, so that the checkout may change meanwhile, and is never the one broken."""
     shutil.copytree(Path(gputui.__file__).parent, folder / "gputui")
-    if guard:
-        name, text, broken = GUARDS[guard]
+    for each, (name, text, broken) in GUARDS.items():  # all, so that none goes out of date unnoticed
         path = folder / "gputui" / name
         if path.read_text().count(text) != 1:
             sys.exit(f"{name} no longer has `{text}`; mend GUARDS")
-        path.write_text(path.read_text().replace(text, broken))
+        if each == guard:
+            path.write_text(path.read_text().replace(text, broken))
     return folder
 
 
