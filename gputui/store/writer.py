@@ -175,7 +175,10 @@ class Writer:
             job_id,
         )
         self.write(f"{_ARCHIVE} AND attempt < ?", job_id, attempt)
-        self.write(f"UPDATE jobs SET {_FRESH_ATTEMPT}, attempt = ? WHERE id = ?", attempt, job_id)
+        # Each missed attempt counts as a retry, but for the one that a requeue of an ended job began.
+        retried = "CASE WHEN ended_at IS NULL THEN retried ELSE -1 END + ?1 - attempt"
+        counters = f"attempt = ?1, retried = max(0, {retried})"
+        self.write(f"UPDATE jobs SET {_FRESH_ATTEMPT}, {counters} WHERE id = ?2", attempt, job_id)
         self.write(_LAUNCH, "running", started_at, ",".join(devices), 1, None, to_json(handle), job_id)
 
     def set(self, job_id: int, **columns: Unpack[Columns]) -> None:

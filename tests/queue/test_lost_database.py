@@ -201,3 +201,39 @@ def test_the_python_api_finds_a_job_that_outlived_its_database(lab):
         path.unlink()
     script = "import gputui; print([job.state for job in gputui.Queue().jobs()])"
     assert lab.start("-c", script, program=[PYTHON]).stdout.read() == "['running']\n"
+
+
+@pytest.mark.parametrize("then", ["waiting", "running"])
+def test_a_backup_gives_back_no_retry_that_was_used(lab, then):
+    gate = 'until [ -e "go$GPUTUI_ATTEMPT" ]; do sleep 0.02; done'
+    lab.add("--hold", "--retries", 2, f"echo $GPUTUI_ATTEMPT >> runs; {gate}; exit 1")
+    if then == "waiting":
+        lab.run("pause")
+    lab.run("release", 1)
+    if then == "running":
+        written(lab, "runs")
+    backup = back_up(lab)
+    lab.run("resume")
+    lab.open("go1")
+    written(lab, "runs", 2)
+    backup.replace(lab.home.database)
+    lab.run("resume")
+    for attempt in (2, 3, 4):
+        lab.open(f"go{attempt}")
+    lab.run("wait", status=1)
+    assert lab.read("runs").split() == ["1", "2", "3"]
+
+
+def test_nor_does_it_take_a_retry_from_a_job_that_was_requeued_since(lab):
+    lab.add("--retries", 1, f"echo $GPUTUI_ATTEMPT >> runs; {lab.until('go')}; exit 1")
+    lab.open("go")
+    lab.run("wait", status=1)
+    backup = back_up(lab)
+    (lab.work / "go").unlink()
+    lab.run("requeue", 1)
+    written(lab, "runs", 3)
+    backup.replace(lab.home.database)
+    lab.run("resume")
+    lab.open("go")
+    lab.run("wait", status=1)
+    assert lab.read("runs").split() == ["1", "2", "3", "4"]
