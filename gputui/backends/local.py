@@ -213,6 +213,8 @@ class LocalBackend:
             fault = f"a keeper process died; see {self._host.home.scheduler_log}"
             self._host.returned(job, fault if keeper.process and keeper.process.wait() > 0 else None)
         else:
+            if "denied" in record:
+                self._host.note(job, **notes_of({"denied": record["denied"]}))
             first = (record["pid"], record["started"]) if "pid" in record else None
             orphans = Orphans(job, job_folder(self._host.home.folder, job.id), first, just_now)
             self._orphans[job.id] = orphans, keeper

@@ -84,7 +84,7 @@ class Attempt:
             self._finish({"error": str(error)[:500]})
         else:
             if denied:
-                self._result["denied"] = denied
+                self._result["denied"] = self.record["denied"] = denied
             self.record.update({"pid": self._pid, "started": _START_TIMES.of(self._pid, tick)})
             self._write()
 

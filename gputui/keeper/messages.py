@@ -105,6 +105,7 @@ class Record(TypedDict, total=False):
     attempt: int
     pid: int  # of its first process, with that one's start
     started: int
+    denied: str  # as in the result, which a keeper that is killed never writes
     about: About
     place: Place  # on Slurm
     result: Result  # once it is over

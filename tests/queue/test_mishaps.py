@@ -202,14 +202,26 @@ def test_each_job_has_its_own_submitters_niceness_cpus_and_limits(lab, order):
     assert [job["warning"] for job in lab.jobs()] == [None, None]
 
 
-def test_what_a_scheduler_in_a_terminal_cannot_give_is_told(lab):
+def serve_confined(lab):
     no_privileges = ["setpriv", "--bounding-set=-sys_nice,-sys_resource"] if os.geteuid() == 0 else []
     server = lab.start("serve", program=[*no_privileges, *CONFINED, *GPUTUI])
     assert "serving" in server.stderr.readline()
+
+
+def test_what_a_scheduler_in_a_terminal_cannot_give_is_told(lab):
+    serve_confined(lab)
     assert resource.getrlimit(resource.RLIMIT_NOFILE)[0] > 200
     assert "held to the scheduler's niceness and ulimit -n" in lab.run("add", LOOK).stderr
     assert lab.reaches(1)["warning"] == "it could not be given its submitter's niceness, ulimit -n"
     assert lab.log(1).split()[1] == looks(lab).split()[1]
+
+
+def test_it_is_told_even_if_the_keeper_is_killed(lab):
+    serve_confined(lab)
+    job = lab.add(f"echo $$ > pid; echo loss=1; {lab.until('go')}")
+    eventually(lambda: lab.job(job)["metrics"])
+    os.kill(keeper_of(pid_in(lab, "pid")), signal.SIGKILL)
+    assert lab.reaches(job, "lost")["warning"] == "it could not be given its submitter's niceness, ulimit -n"
 
 
 def test_a_token_leaves_the_databases_files_with_its_jobs(lab):
