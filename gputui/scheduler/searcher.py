@@ -76,10 +76,11 @@ class Searcher:
 
 def main() -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # it goes quietly if the scheduler has died
-    searcher = Searcher(Database(Home(sys.argv[1], "")))
+    searcher: Searcher | None = None
     for line in sys.stdin:
         answer: Row | str
         try:
+            searcher = searcher or Searcher(Database(Home(sys.argv[1], "")))
             answer = searcher.draw(int(line))
         except (InputError, QueueError) as error:
             answer = str(error)

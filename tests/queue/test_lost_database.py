@@ -4,11 +4,13 @@ import os
 import shutil
 import signal
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from gputui.system.processes import python_command
 from tests.lab import delete_folder, eventually, is_alive
 from tests.queue.helpers import PYTHON, pid_in, queue, refused, written
 
@@ -135,6 +137,14 @@ def test_an_emptied_database_is_damaged(lab, scheduler):
         assert "is damaged (it is empty)" in refused(lab, *words, status=3)
     os.unlink(lab.home.database)
     assert [job["state"] for job in lab.json("ls")] == ["running"]
+
+
+def test_a_search_that_meets_an_emptied_database_gives_that_as_its_answer(lab):
+    Path(lab.home.database).touch()
+    command = python_command("gputui.scheduler.searcher", lab.home.folder)
+    done = subprocess.run(command, input="1\n", env=lab.env, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "is damaged (it is empty)" in done.stdout
 
 
 @pytest.mark.parametrize("words", [["wait"], ["logs", "-f", "1"]])
