@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median, quantiles
 
 from benchmarks.common import PROGRAM, Bench, bench, describe_machine
-from tests.fake_nvml import fake_nvml_environment, write_state
+from tests.fake_nvml import fake_nvml_environment, idle_machine, write_state
 from tests.lab import ROOT
 
 JOBS, GAPS = 1000, 20
@@ -40,8 +40,7 @@ def start(stack: ExitStack, program: str, settings: str) -> Bench:
     if "simulate" not in settings:
         nvml = queue.folder / "nvml"
         queue.env.update(fake_nvml_environment(nvml, "workstation"))
-        cards = (f'gpu index={n} name="Stand-in" uuid=GPU-{n:08} total=24576 util=0\n' for n in range(4))
-        write_state(nvml, "driver version=570.133.20 cuda=12080\n" + "".join(cards))
+        write_state(nvml, idle_machine(4))
     queue.settings(settings)
     probe = subprocess.run([program, "gpus"], env=queue.env, capture_output=True, text=True)
     if "claims_dir" in probe.stderr:  # it is from before queues saw each other

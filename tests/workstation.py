@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
-from tests.fake_nvml import fake_nvml_environment, write_state
+from tests.fake_nvml import fake_nvml_environment, idle_machine, write_state
 from tests.lab import ROOT, Lab, clean_environment, delete_folder
 
 LIBRARIES = f"{ROOT}:{sysconfig.get_path('purelib')}"
@@ -56,8 +56,7 @@ class Workstation(ExitStack):
         self.folder.chmod(0o755)
         self.claims, self.nvml, self.public = (self.folder / name for name in ("claims", "nvml", "public"))
         self._environment = fake_nvml_environment(self.nvml, "workstation")
-        cards = (f'gpu index={n} name="Stand-in" uuid=GPU-{n:08} total=24576 util=0\n' for n in range(gpus))
-        write_state(self.nvml, "driver version=570.133.20 cuda=12080\n" + "".join(cards))
+        write_state(self.nvml, idle_machine(gpus))
         for folder, mode in ((self.claims, 0o1777), (self.public, 0o777), (self.nvml / "procs", 0o777)):
             folder.mkdir(exist_ok=True)
             folder.chmod(mode)

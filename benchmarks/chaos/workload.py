@@ -7,10 +7,10 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tests.fake_nvml import idle_machine
+
 SETTINGS = "cpus: 4\nkill_grace: 0.2s\n"
-MACHINE = "driver version=570.133.20 cuda=12080\n" + "".join(
-    f'gpu index={index} name="Stand-in" uuid=GPU-{index:08} total=25600 util=0\n' for index in range(4)
-)
+MACHINE = idle_machine(4, mib=25600)
 NEVER = 150.0  # seconds; a job that sleeps this long was to be stopped
 SCRIPT = str(Path(__file__).with_name("job.py"))
 

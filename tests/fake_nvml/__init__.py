@@ -41,6 +41,12 @@ def fake_nvml_environment(folder: Path, machine: str) -> dict[str, str]:
     }
 
 
+def idle_machine(gpus: int, mib: int = 24576) -> str:
+    """A state of so many equal GPUs, with nothing on them."""
+    cards = (f'gpu index={n} name="Stand-in" uuid=GPU-{n:08} total={mib} util=0\n' for n in range(gpus))
+    return "driver version=570.133.20 cuda=12080\n" + "".join(cards)
+
+
 def write_state(folder: Path, text: str) -> None:
     """Change the machine, also under a running process."""
     (folder / "state.new").write_text(text)
