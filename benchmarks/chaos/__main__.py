@@ -79,6 +79,13 @@ def check_what_is_left(arena: Arena) -> None:
         arena.faults.append(("crash", text[text.index("Traceback") :][:2000]))
 
 
+def keep_evidence(arena: Arena) -> None:
+    kept = Path(tempfile.mkdtemp(prefix="gputui-chaos-failed-"))
+    shutil.copy(arena.folder / "ledger", kept)
+    shutil.copytree(arena.state, kept / "state", ignore=shutil.ignore_patterns("run"))
+    print(f"the jobs' ledger and the queue are kept in {kept}")
+
+
 def counted(counts: Counter[str]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
 
@@ -99,6 +106,8 @@ def main() -> int:
             check_what_is_left(arena)
             jobs, starts = read_queue(arena), arena.starts()
             faults = [*audit(arena, planned, jobs), *audit_trials(arena, trials, jobs)]
+            if faults or arena.faults:
+                keep_evidence(arena)
             delete_the_state_folder(arena)
             check_what_is_left(arena)
             faults += arena.faults
