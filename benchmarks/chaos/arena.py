@@ -142,13 +142,14 @@ class Arena:
         return found
 
     def keepers(self) -> list[Process]:
-        return [process for process in self.processes() if KEEPER in _words(process)]
+        return self.keepers_then_jobs()[0]
 
     def keepers_then_jobs(self) -> tuple[list[Process], list[Process]]:
-        """At one moment."""
+        """At one moment. A job that has not yet loaded its program bears its keeper's command line."""
         processes = [(process, _words(process)) for process in self.processes()]
         jobs = [process for process, words in processes if words[3:4] == [SCRIPT]]
-        return [process for process, words in processes if KEEPER in words], jobs
+        named = {process.pid: process for process, words in processes if KEEPER in words}
+        return [process for process in named.values() if process.parent not in named], jobs
 
     def close(self) -> None:
         while left := self.processes():
