@@ -53,15 +53,14 @@ class Reading:
         if not self._pid and os.path.exists(points_path(self._order["logs"][0])):
             return self._guarded(self._as_saved)
         search = self._finder is not None or ("metrics_from" in self._order and self._pid > 0)
-        if search or self.watcher or self._has_output():
-            self._guarded(lambda: self._prepare(search, last=True))
+        self._guarded(lambda: self._prepare(search, last=True))
         watcher = self.watcher
         if watcher is None or self.fault:
             return None
         deadline = time.thread_time() + (HURRIED_PATIENCE if hurried else watcher.patience)
         while time.thread_time() < deadline:
             if not self._guarded(lambda: watcher.catch_up(deadline - time.thread_time())):
-                break
+                return self._guarded(watcher.conclude)
         return self._guarded(lambda: watcher.finish(elapsed))
 
     def _as_saved(self) -> Report:

@@ -28,6 +28,7 @@ _USUAL_WORDS = (b"loss", b"acc", b"score", b"reward", b"epoch", b"%|")
 _COUNTERS = {"step", "global_step", "epoch"}
 _MOST_WORDS = 40
 _STDIO_BUFFER = 4096
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class _Stream:
@@ -123,16 +124,21 @@ class Watcher:
                 self._read_report(line)
         if self._files:
             self._files.read(_FOR_FILES)
+        is_behind = self._reports.is_behind or bool(self._files and self._files.is_behind)
         for stream in self._streams:
             self._lost_lines |= stream.read(_FOR_LINES / len(self._streams), patience, self._telling_words)
-        followers = (self._reports, *(stream.follower for stream in self._streams))
-        if is_behind := any(f.is_behind for f in followers) or bool(self._files and self._files.is_behind):
+            is_behind |= stream.follower.is_behind
+        if is_behind:
             self._points.flush()
         return is_behind
 
     def finish(self, elapsed: float) -> Report:
-        """The final values, after `catch_up` has had its time. A job that has ended has no ETA."""
+        """The final values, where `catch_up` has had its time and more may be left."""
         self.catch_up(_FOR_LINES / len(self._streams) / 2)
+        return self.conclude()
+
+    def conclude(self) -> Report:
+        """The final values, from what has been read. A job that has ended has no ETA."""
         if last_report := self._reports.unfinished:
             self._read_report(last_report)
         for stream in self._streams:
@@ -205,6 +211,6 @@ class Watcher:
         metrics = self._last[2]
         if self._curves.changed:
             latest = {name: point.value for name, point in self._curves.by_name.items()}
-            metrics, self._curves.changed = json.dumps(latest, separators=(",", ":")), False
+            metrics, self._curves.changed = _encode(latest), False
         self._last = (self._fraction(), eta, metrics, doubts)
         return self._last

@@ -36,7 +36,7 @@ class Job:
     def finish(self):
         while self.watcher.catch_up(self.watcher.patience):
             pass
-        return self._note(self.watcher.finish(0))
+        return self._note(self.watcher.conclude())
 
     def _note(self, report):
         if report:
