@@ -23,6 +23,7 @@ from gputui.store.loading import Handle
 from gputui.system.disk import DISK_FULL
 from gputui.system.home import job_folder
 from gputui.system.processes import Stopper
+from gputui.system.wire import QUICK
 
 IDLE_SECONDS = 5.0
 KEEPER_DIED = "its keeper process was killed or left no record, so its end is unknown"
@@ -159,7 +160,7 @@ class LocalBackend:
 
     def _send(self, keeper: Keeper, message: tuple[object, ...]) -> None:
         if link := keeper.link:
-            link.send(message)
+            link.send(message, QUICK)
             self._host.loop.set_writing(link.fd, bool(link.unsent))
 
     def _hear(self, keeper: Keeper) -> None:

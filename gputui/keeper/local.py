@@ -98,11 +98,11 @@ class Keeper:
         if attempt.over:
             self._attempt = None
             if link:
-                link.send(("ended", attempt.record, attempt.report, not attempt.has_company))
+                link.send(("ended", attempt.record, attempt.report, not attempt.has_company), wire.QUICK)
                 self._port.look_ahead()
         elif self._report_is_due and attempt.report and link and not link.unsent:
             self._report_is_due = False
-            link.send(("report", attempt.record, attempt.report))
+            link.send(("report", attempt.record, attempt.report), wire.QUICK)
 
 
 def main() -> None:

@@ -255,10 +255,10 @@ class Monitor:
         return [card_of(device) for device in chosen(self._reading.devices, self._settings)]
 
     def device_names(self, job: Job) -> list[str]:
-        uuids = {device.id: device.uuid for device in self._reading.devices}
         # With MIG on anywhere, CUDA's indices no longer follow the driver's.
-        if not self._settings.device_uuids and ":" not in "".join(uuids):
+        if not self._settings.device_uuids and ":" not in "".join(self.public_names):
             return list(job.devices)
+        uuids = {device.id: device.uuid for device in self._reading.devices}
         return [uuids.get(device) or device for device in job.devices]
 
     def set_enabled(self, names: list[str], enabled: bool) -> list[str]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from typing import TypeVar
 
 from gputui.backends.keepers import Keeper
 from gputui.core.claims import Claim, Want, Wish
@@ -25,6 +26,7 @@ from gputui.system.loop import Loop, nothing
 
 # Seconds between looks while jobs wait. The end of a lock cannot be waited for.
 IN_COMPANY, ALONE = 0.1, 1.0
+T = TypeVar("T")
 
 
 class Sharing:
@@ -63,13 +65,15 @@ class Sharing:
             self._file.remove()
         self._file, self._line = None, b""
 
-    def _try(self, kind: str, action: Callable[[], object]) -> None:
+    def _try(self, kind: str, action: Callable[[], T]) -> T | None:
         """Jobs run even where they cannot be announced."""
         try:
-            action()
-            self._faults.pop(kind, None)
+            result = action()
         except OSError as error:
             self._faults[kind] = error
+            return None
+        self._faults.pop(kind, None)
+        return result
 
     def trouble(self) -> str | None:
         if not self._board or not self._faults or self._monitor.sees_no_gpu:
@@ -80,8 +84,8 @@ class Sharing:
     # Reading
 
     def look(self) -> None:
-        if board := self._board:
-            self._try("read", lambda: self._take(board.read()))
+        if self._board and (posted := self._try("read", self._board.read)) and posted is not self._posted:
+            self._take(posted)
 
     def _take(self, posted: Posted) -> None:
         before, self._posted = self._posted, posted
@@ -104,7 +108,8 @@ class Sharing:
     def before_dispatch(self, now: float) -> None:
         if self._board and self._gpu_jobs_wait():
             self.look()
-            self._note_holding(now)
+            if self._fairness.rivals:
+                self._note_holding(now)
 
     def _gpu_jobs_wait(self) -> bool:
         return any(group.floor.gpus and not group.remote for group in self._queue.ready.groups.values())
@@ -121,10 +126,8 @@ class Sharing:
         return self._board.stem if self._board else None
 
     def new_file(self) -> ClaimFile | None:
-        made: list[ClaimFile] = []
-        if stem := self.stem:
-            self._try("write", lambda: made.append(ClaimFile.create(stem)))
-        return made[0] if made else None
+        stem = self.stem
+        return self._try("write", lambda: ClaimFile.create(stem)) if stem else None
 
     def stake(self, job: Job) -> bool:
         """For a job that is about to be launched. False if another queue has taken its room meanwhile."""

@@ -1,7 +1,7 @@
 """Messages over Unix sockets, each a length and then marshal data.
 
 Only the owner can reach these sockets. marshal is built in, costs nothing to import, and carries the
-surrogates that stand for bytes which are not UTF-8. Its format 4 is read by every Python we support.
+surrogates that stand for bytes which are not UTF-8. Every Python we support reads the formats used here.
 """
 
 from __future__ import annotations
@@ -21,10 +21,12 @@ CONFINED_SCHEDULER = (
     "the running scheduler has lower limits than this command; run `gputui stop`, then try again"
 )
 Socket = _socket.socket
+# marshal's formats. One writes a repeated object once, as large messages need; the other is quicker.
+COMPACT, QUICK = 4, 2
 
 
-def pack(message: Any) -> bytes:
-    data = marshal.dumps(message, 4)
+def pack(message: Any, form: int = COMPACT) -> bytes:
+    data = marshal.dumps(message, form)
     return len(data).to_bytes(4, "big") + data
 
 
@@ -38,8 +40,8 @@ class Channel:
         self.is_broken = False  # something could not be sent
         self._received = bytearray()
 
-    def send(self, message: Any) -> None:
-        self.unsent += pack(message)
+    def send(self, message: Any, form: int = COMPACT) -> None:
+        self.unsent += pack(message, form)
         self.flush()
 
     def flush(self) -> None:
