@@ -10,7 +10,7 @@ import marshal
 import os
 
 from gputui.system.home import open_private
-from gputui.system.wire import pack
+from gputui.system.wire import QUICK, pack
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,12 +35,15 @@ def create(path: str) -> int:
 
 
 def write(fd: int, record: Record) -> None:
-    os.pwrite(fd, pack(record), 0)
+    data = pack(record, QUICK)
+    if len(data) > BLOCK:  # the result matters more than the means to mend a lost database
+        data = pack({key: value for key, value in record.items() if key != "about"}, QUICK)
+    os.pwrite(fd, data, 0)
 
 
 def write_report(fd: int, record: Record, report: Report | None) -> None:
     try:
-        os.pwrite(fd, pack((record["job"], record["attempt"], report)), BLOCK)
+        os.pwrite(fd, pack((record["job"], record["attempt"], report), QUICK), BLOCK)
     except OSError:
         pass  # metrics can be read from the log again; the exit code must still be written
 
