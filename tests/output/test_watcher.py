@@ -132,3 +132,11 @@ def test_the_eta_leaves_out_warming_up_and_stops_falling_in_a_stall():
     etas = [estimator.update(*sample) for sample in [(0, 0), (60, 0.1), (61, 0.2), (61.5, 0.2), (99, 0.2)]]
     assert etas[2:] == pytest.approx([8, 7.5, 7])
     assert estimator.update(100, 0.05) is None
+
+
+def test_finishing_reads_what_came_since_the_last_poll(job):
+    """Keepers of the first release rely on this, since they never call `catch_up`."""
+    run = job().write("loss=0.5\n")
+    with open(run.log, "a") as log:
+        log.write("loss=0.25\n")
+    assert run.watcher.finish(0)[2] == '{"loss":0.25}'
