@@ -136,16 +136,24 @@ class Pruner:
         A setting waits for those of its seeds that are `active`, as those that have yet to start are.
         """
         before = len(self._trials[job].marks) if job in self._trials else 0
+        # Its verdict may have been put off, until it was seen that its rung is not the end.
+        was_open = self._is_open(self._setting_of(job, active))
         self.remember(job, curve, progress)
         self._dropped.discard(job)
         has_arrived = job in self._trials and len(self._trials[job].marks) > before
         verdicts = {}
         for other in running if has_arrived else {job}.intersection(running):
-            if verdict := self._verdict(
-                other, has_arrived and job in self._seeds.get(other, (other,)), active
-            ):
+            setting = self._setting_of(other, active)
+            is_due = (has_arrived or was_open) and job in self._seeds.get(other, (other,))
+            if (is_due or self._is_open(setting)) and (verdict := self._verdict(other, setting, active)):
                 verdicts[other] = verdict
         return verdicts
+
+    def _is_open(self, trial: _Trial | None) -> bool:
+        """The first at a rung has no rivals yet, so it stays open to judgement a quarter of the way on."""
+        if trial is None or not trial.marks:
+            return False
+        return trial.position < trial.marks[-1].position * (3 + self._stopping["factor"]) / 4
 
     def _setting_of(self, job: int, active: Container[int]) -> _Trial | None:
         """Return its seeds as one trial, as far as all of them have come."""
@@ -169,16 +177,13 @@ class Pruner:
         last = min(trials, key=lambda trial: trial.position)
         return last._replace(marks=marks, least_cost=sum(trial.least_cost for trial in trials) / len(trials))
 
-    def _verdict(self, job: int, has_arrived: bool, active: Container[int]) -> Pruned | None:
-        trial, stopping = self._setting_of(job, active), self._stopping
+    def _verdict(self, job: int, trial: _Trial | None, active: Container[int]) -> Pruned | None:
+        stopping = self._stopping
         if trial is None or not trial.marks or job not in self._trials:
             return None
         if not self._has_far_to_go(self._trials[job]) or trial.step < stopping.get("least_step", 0):
             return None
         mark = trial.marks[-1]
-        # The first at a rung has no rivals yet, so it stays open to judgement a quarter of the way on.
-        if not has_arrived and trial.position >= mark.position * (3 + stopping["factor"]) / 4:
-            return None
         costs = sorted(self._costs_at(len(trial.marks) - 1, mark.position, active))
         one_in = stopping["factor"] if stopping["rule"] == "asha" else None
         needed = costs[int(len(costs) / (one_in or 2))]

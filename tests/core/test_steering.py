@@ -41,6 +41,13 @@ class Race:
         return self.rig.end(number, "cancelled" if cause else "succeeded", cause=cause)
 
 
+def test_a_verdict_that_was_put_off_is_given_though_several_points_come_at_once():
+    race = Race()
+    assert race.report(1, [0.1, 0.5, 0.7], length=None) == []
+    assert race.report(2, [0.1, 0.2, 0.3], length=None) == []  # for all that is known, this is the end
+    assert race.report(2, [0.1, 0.2, 0.3, 0.3, 0.3], length=None) == [2]
+
+
 def test_a_trial_outside_the_top_third_at_a_rung_is_stopped_and_says_why():
     race = Race()
     assert race.report(1, [0.1, 0.5, 0.74]) == []
