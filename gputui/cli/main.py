@@ -54,7 +54,6 @@ def main(words: list[str]) -> int:
     verb, *rest = words
     has_no_flags = bool(rest) and (rest[0] == "--" or not rest[0].startswith("-"))
     if verb == "add" and has_no_flags and not host:  # argparse would take a third of the time
-        gc.disable()  # this process is about to end
         from gputui.cli.submitting import add_plainly
 
         return add_plainly(home, rest)
@@ -80,6 +79,7 @@ def _complain(text: str) -> None:
 
 
 def run() -> None:
+    gc.set_threshold(50_000)  # most commands then end before the first collection
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # closed by the caller; this also keeps its number from being reused
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115

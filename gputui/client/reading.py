@@ -12,7 +12,7 @@ from gputui.model.digest import SweepDigest
 from gputui.model.errors import Outdated, QueueError
 from gputui.model.records import AttemptRecord, Counts, Dependency, JobRecord, KeyedRow, Query
 from gputui.model.requests import Selection
-from gputui.store import changes, designs, digest, filters, listing, records, selection, summary
+from gputui.store import dependents, designs, digest, filters, listing, records, selection, summary
 from gputui.store.database import Database
 from gputui.store.histories import Histories
 from gputui.store.trials import StoredTrials
@@ -137,10 +137,10 @@ class Reader:
         return records.read_records(self._database, ids)
 
     def with_skipped_dependents(self, ids: list[int]) -> list[int]:
-        return changes.with_skipped_dependents(self._database, ids)
+        return dependents.with_skipped_dependents(self._database, ids)
 
     def would_be_skipped(self, ids: list[int]) -> list[int]:
-        return changes.would_be_skipped(self._database, ids)
+        return dependents.would_be_skipped(self._database, ids)
 
     def attempts(self, job: JobRecord) -> list[AttemptRecord]:
         return records.read_attempts(self._database, job)

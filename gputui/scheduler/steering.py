@@ -20,7 +20,7 @@ from gputui.model.states import ACTIVE, CANCELLED, HELD, LOST, QUEUED, RUNNING, 
 from gputui.model.units import LARGEST
 from gputui.scheduler import renewing, reranking, submitting
 from gputui.scheduler.engine import Engine
-from gputui.store import changes, labels
+from gputui.store import changes, dependents, labels
 from gputui.store.codes import drop_unused_codes
 from gputui.store.database import Database
 from gputui.store.job_files import own_files, remove_files
@@ -223,7 +223,7 @@ def _requeue(steering: SteeringRequest, arguments: Arguments) -> Steered:
             raise InputError(notices[-1])
     ended = steering.ended()
     restarted = steering.jobs(LOST, RUNNING) if arguments.get("running") else steering.jobs(LOST)
-    revived = changes.with_skipped_dependents(engine.database, ended)
+    revived = dependents.with_skipped_dependents(engine.database, ended)
     revived = sorted(set(revived) - set(changes.piped(engine.database, revived)))
     over_the_limit = set(changes.skipped_by_limit(engine.database, ended)) - set(revived)
     if not arguments.get("in_place"):
@@ -321,7 +321,7 @@ def _remove(steering: SteeringRequest, arguments: Arguments) -> Steered:
     }
     steering.ids = [job for job in steering.ids if job not in tagged]
     ids = steering.ended()
-    if "among" not in arguments and (needing := changes.awaiting_a_winner_among(engine.database, ids)):
+    if "among" not in arguments and (needing := dependents.awaiting_a_winner_among(engine.database, ids)):
         raise InputError(
             f"job {needing} needs the best of these trials; cancel it first, or give --except-best"
         )

@@ -17,7 +17,7 @@ from gputui.model.requests import Edit, Submitted, Submitter
 from gputui.scheduler.engine import Engine
 from gputui.scheduler.inheritance import inherit, settle_snapshots
 from gputui.scheduler.winner import check_requests
-from gputui.store import changes
+from gputui.store import changes, dependents
 from gputui.store.codes import add_code
 from gputui.store.restoring import note_last_id
 from gputui.store.selection import look_up_dependency
@@ -152,7 +152,7 @@ def _set_dependencies(engine: Engine, ids: list[int], success: bool, words: list
     database, gates = engine.database, []
     for word in words:
         members = look_up_dependency(database, word)
-        if circular := changes.awaited_by(database, members) & set(ids):
+        if circular := dependents.awaited_by(database, members) & set(ids):
             raise InputError(f"job {min(circular)} would wait for itself, through {word}")
         gates.append(changes.add_gate(database, word, success, members))
     changes.replace_gates(database, ids, success, gates)
