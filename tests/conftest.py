@@ -1,4 +1,5 @@
 import compileall
+import gc
 import os
 import signal
 
@@ -11,6 +12,11 @@ def pytest_configure(config):
     """Compile as an installation does, or each test's keepers would compile their own copy."""
     if not hasattr(config, "workerinput"):
         compileall.compile_dir(ROOT / "gputui", quiet=1)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk through all the tests
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -10,6 +10,12 @@ listed() { sed -n "/^$1 = \[/,/^]/s/^    \"\(.*\)\",/\1/p" pyproject.toml; }
 from_conda() { micromamba create -q -y --no-pyc -p "$1" -c conda-forge --override-channels "${@:2}"; }
 # Python compiles what is imported, which is a small part of PyTorch and TensorFlow.
 install() { "$folder/bin/python" -m pip install -q --no-compile "$@"; }
+# Collecting garbage, as PyTorch is imported and at the exit, would take half of a tiny trainer's time.
+collect_seldom() {
+    local packages
+    packages=$("$folder/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+    echo 'import atexit, gc; gc.set_threshold(1_000_000); atexit.register(gc.freeze)' >"$packages/seldom.pth"
+}
 
 build() {
     case $name in
@@ -18,6 +24,8 @@ build() {
         old-torch)
             from_conda "$folder" python=3.12 pip conda pytorch-cpu=2.5.1
             from_conda "$folder/oldest-python" python=3.8 # that a job may use
+            collect_seldom
+            return # only jobs run in it
             ;;
         lowest)
             from_conda "$folder" python=3.10 pip
@@ -37,8 +45,7 @@ build() {
             mkdir "$folder/transformers" "$folder/scipy"
             mv "$packages"/transformers* "$folder/transformers"
             mv "$packages"/{scipy,sklearn,scikit_learn}* "$folder/scipy"
-            # Collecting garbage takes a quarter of the time in which these libraries are imported.
-            echo 'import gc; gc.set_threshold(200_000)' >"$packages/seldom.pth"
+            collect_seldom
             ;;
         *) echo "no such environment: $name" >&2 && exit 2 ;;
     esac

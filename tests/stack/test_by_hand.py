@@ -1,9 +1,9 @@
-"""Making way, snapshots and terminals, with the programs that researchers use them for."""
+"""Making way and terminals, with the programs that researchers use them for."""
 
 import sys
 
 from tests.lab import GPUTUI, eventually
-from tests.stack.conftest import ended, last_scalar, provide
+from tests.stack.conftest import ended
 from tests.terminal import Terminal
 
 RESUMES = """
@@ -38,30 +38,6 @@ def test_lightning_makes_way_and_resumes_from_its_checkpoint(lab):
     assert [step for _, step in steps] == list(range(600))
     assert {attempt for attempt, _ in steps} == {1, 2}
     assert [attempt["state"] for attempt in lab.json("show", job)["attempts"]] == ["cancelled", "succeeded"]
-
-
-def test_real_trainers_run_from_a_snapshot_and_their_outputs_are_no_new_code(lab):
-    provide(lab, "transformers")
-    lab.commit()
-    scripts = (
-        "with_tensorboard.py 0.03 0",
-        "with_lightning.py",
-        "with_hydra.py",
-        "with_transformers.py",
-        "with_wandb.py",
-    )
-    for script in scripts:
-        lab.add("--hold", "python", *script.split())
-    lab.write("moons.py", "raise SystemExit('edited')")
-    lab.run("release", "--all")
-    jobs = ended(lab)
-    assert all(job["metrics"] for job in jobs)
-    [events] = lab.work.glob("runs/**/events.out.*")
-    assert jobs[0]["metrics"]["val/loss"] == last_scalar(events.parent, "val/loss")
-    assert (lab.work / "runs/lightning_logs/2/metrics.csv").exists()
-    assert list(lab.work.glob("outputs/**/.hydra/config.yaml"))
-    lab.git("checkout", "moons.py")
-    assert lab.job(lab.add("--hold", "true"))["code"] == jobs[0]["code"]
 
 
 def test_ipython(lab):

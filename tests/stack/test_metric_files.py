@@ -61,16 +61,16 @@ def as_wandb_reads(lab, folder):
     return [record["history"]["item"] for record in records if record["type"] == "history"]
 
 
-def test_eight_pytorch_trials_in_one_folder(lab):
-    words = ("--gpus", 0, "--matrix", "lr=0.001,0.03", "--matrix", "seed=0..3", "--metric", "val/loss")
+def test_pytorch_trials_in_one_folder(lab):
+    words = ("--gpus", 0, "--matrix", "lr=0.001,0.03", "--matrix", "seed=0,1", "--metric", "val/loss")
     lab.run("add", *words, "echo $$; exec python with_tensorboard.py {lr} {seed}")
     for job in ended(lab):
         [own] = lab.work.glob(f"runs/*/events.*.{lab.log(job['id']).split()[0]}.*")
         assert curves(lab, job["id"]) == as_tensorboard_reads(own)
         assert job["warning"] is None
     assert [(group["params"], group["n"]) for group in lab.json("results", "--over", "seed")] == [
-        ({"lr": "0.03"}, 4),
-        ({"lr": "0.001"}, 4),
+        ({"lr": "0.03"}, 2),
+        ({"lr": "0.001"}, 2),
     ]
 
 

@@ -7,27 +7,47 @@ import yaml
 
 from gputui.system.processes import send_signals
 from tests.lab import eventually
-from tests.stack.conftest import ended, provide
+from tests.stack.conftest import ended, last_scalar, provide
 
 
-def test_lightning(lab):
-    lab.add("python", "with_lightning.py")
-    [job] = ended(lab)
-    with open(lab.work / "runs/lightning_logs/1/metrics.csv") as file:
+def check_lightning(lab, job):
+    with open(lab.work / f"runs/lightning_logs/{job['id']}/metrics.csv") as file:
         *_, last = (float(row["val_loss"]) for row in csv.DictReader(file) if row["val_loss"])
     assert job["metrics"] == {"val_loss": pytest.approx(last, rel=0.01)}  # its bar shows three digits
     assert job["progress"] == 1
 
 
-def test_transformers(lab):
-    provide(lab, "transformers")
-    lab.add("python", "with_transformers.py")
-    [job] = ended(lab)
-    history = json.loads(lab.read("runs/1/trainer_state.json"))["log_history"]
+def check_transformers(lab, job):
+    history = json.loads(lab.read(f"runs/{job['id']}/trainer_state.json"))["log_history"]
     last = {name: value for entry in history for name, value in entry.items()}
     assert job["metrics"].keys() >= {"loss", "eval_loss", "train_loss"}
     assert job["metrics"] == pytest.approx({name: last[name] for name in job["metrics"]}, rel=0.002)
     assert job["progress"] == 1
+
+
+def test_real_trainers_run_from_a_snapshot_and_their_outputs_are_no_new_code(lab):
+    provide(lab, "transformers")
+    lab.commit()
+    scripts = (
+        "with_tensorboard.py 0.03 0",
+        "with_lightning.py",
+        "with_hydra.py",
+        "with_transformers.py",
+        "with_wandb.py",
+    )
+    for script in scripts:
+        lab.add("--hold", "python", *script.split())
+    lab.write("moons.py", "raise SystemExit('edited')")
+    lab.run("release", "--all")
+    jobs = ended(lab)
+    assert all(job["metrics"] for job in jobs)
+    [events] = lab.work.glob("runs/**/events.out.*")
+    assert jobs[0]["metrics"]["val/loss"] == last_scalar(events.parent, "val/loss")
+    check_lightning(lab, jobs[1])
+    check_transformers(lab, jobs[3])
+    assert list(lab.work.glob("outputs/**/.hydra/config.yaml"))
+    lab.git("checkout", "moons.py")
+    assert lab.job(lab.add("--hold", "true"))["code"] == jobs[0]["code"]
 
 
 def test_hydra_trials_get_a_folder_each_as_the_recipe_says(lab):
