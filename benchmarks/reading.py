@@ -12,7 +12,7 @@ from collections.abc import Callable
 from benchmarks.common import describe_machine, report
 from gputui.metrics.watcher import Watcher
 
-LINES = 100_000
+LINES, TRIES = 100_000, 3
 _WORDS = "the quick brown fox jumps over a lazy dog near 3 towns on day 12".split()  # noqa: SIM905
 FORMS: dict[str, Callable[[int], str]] = {
     "loss=V": lambda n: f"loss={random.random():.5f}",
@@ -42,7 +42,11 @@ def read(form: str, lines: int) -> tuple[float, float]:
 def main() -> None:
     describe_machine()
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        runs = {form: [pool.apply(read, (form, lines)) for lines in (LINES, 10 * LINES)] for form in FORMS}
+
+        def quickest(form: str, lines: int) -> tuple[float, float]:
+            return min(pool.apply(read, (form, lines)) for _ in range(TRIES))
+
+        runs = {form: [quickest(form, lines) for lines in (LINES, 10 * LINES)] for form in FORMS}
     rates = {form: 10 * LINES / long[0] for form, (_, long) in runs.items()}
     report("A million lines: lines a second of processor time", rates, "loss=V")
     report(

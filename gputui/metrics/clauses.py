@@ -6,7 +6,6 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from gputui.metrics.directions import is_known_result
 from gputui.metrics.names import FILLER, KNOB, OTHER, SETTING, SPLITS, SURE_RESULT, is_result, kind_of, tidy
 
 AVERAGES = ("average", "avg", "mean", "running", "total")
@@ -21,7 +20,7 @@ _BREAK = re.compile(
     r"|(?<![\w@.-])\d+(?:[.:/][\d.:/]*\w*|(?:m?s|[kKMG]i?[Bb]?)\b)"
 )
 _REMARK = re.compile(r"(?<=\w) *\(((?:[^()]|\([^()]*\))*)\)$")
-_WORD = re.compile(r"[\w@](?:[\w/@.-]*\w)?")
+_WORD = re.compile(r"[\w@](?:[\w/@.^-]*\w)?")
 _PREPOSITIONS = {"on", "of", "for", "at", "after", "over", "in", "per"}
 _VERBS = ("is", "was", "of", "value", "reached")
 _SPLIT_WORD = re.compile(
@@ -39,6 +38,10 @@ class Clause(NamedTuple):
     words: tuple[str, ...] = ()  # its others, in lower case
     details: tuple[str, ...] = ()  # those that may tell it from another of its name
 
+    @property
+    def is_a_result(self) -> bool:
+        return self.kind > OTHER
+
 
 def last_split(lowered: str) -> str:
     words = _SPLIT_WORD.findall(lowered)
@@ -55,8 +58,6 @@ def read_clause(gap: str, wanted: str | None) -> Clause:
         remark = [] if "=" in in_brackets[1] else _WORD.findall(in_brackets[1])
     phrase = _BREAK.split(text)[-1]
     lead, words = text[: len(text) - len(phrase)], _WORD.findall(phrase)
-    if not any(map(is_result, words)) and is_known_result(joined := "_".join(words[-2:]).lower()):
-        words[-2:] = [joined]  # as in `cross entropy`
     results = [at for at, word in enumerate(words) if wanted in (word, tidy(word)) or is_result(word)]
     head = results[-1] if results else len(words) - 1
     is_a_flag = words and not separator and f"--{words[head]}" in phrase
@@ -99,8 +100,7 @@ def _of_a_result(clause: Clause, before: list[str], after: list[str], remark: li
 def _of_anything_else(clause: Clause, before: list[str], remark: list[str]) -> Clause:
     """`learning rate` and `grad norm` are one name each, and so is `D(x)`."""
     name, words = clause.name, tuple(word.lower() for word in before)
-    is_a_sum = clause.separator and name in AVERAGES
-    if kind_of(name) == OTHER and FILLER.fullmatch(name) and not is_a_sum:
+    if kind_of(name) == OTHER and FILLER.fullmatch(name):
         return Clause(" ".join((clause.lead, *words, name)), ":")
     phrase = "_".join((*(word.lower() for word in before if word.isalpha() and is_a_detail(word)), name))
     if name.lower() not in SPLITS and kind_of(name) in (OTHER, KNOB):

@@ -12,6 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from gputui.metrics.steps import TrainingLoop
     from gputui.model.report import Declared
 
 MOST_METRICS = 512
@@ -38,6 +39,7 @@ class Latest:
         "held",
         "in_epochs",
         "lone_steps",
+        "loop",
         "origin",
         "parts",
         "source",
@@ -49,6 +51,7 @@ class Latest:
         self.source = source
         self.counted = counted  # its steps are a count of reports
         self.in_epochs = False  # its steps are epochs
+        self.loop: TrainingLoop | None = None  # whose steps they are, if it is read from the log
         self.origin = origin  # the line or the file that it first came from
         self.step = self.furthest = -inf
         self.value = self.at = 0.0
@@ -133,10 +136,12 @@ class Curves:
                 figures[:] = value, min(finite), max(finite)
             self.changed = True
 
-    def note_unit(self, names: Iterable[str], source: int, in_epochs: bool) -> None:
+    def note_unit(
+        self, names: Iterable[str], source: int, in_epochs: bool, loop: TrainingLoop | None = None
+    ) -> None:
         for name in names:
             if (latest := self.by_name.get(name)) and latest.source == source:
-                latest.in_epochs = in_epochs
+                latest.in_epochs, latest.loop = in_epochs, loop
 
     def _place(
         self, name: str, latest: Latest, point: Point, kind: int, values: dict[str, float], part: float | None

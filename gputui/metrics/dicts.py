@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from gputui.metrics.counters import Counters
 from gputui.metrics.names import COUNTER, KNOB, LIKELY_RESULT, SETTING, TIMING, is_dump, is_result, kind_of
 from gputui.metrics.pairs import WRAPPER, Pair
 from gputui.metrics.rewording import NUMBER
@@ -12,8 +13,7 @@ _ENTRY = re.compile(
     rf"""(?:["']([^"']{{1,128}})["']: ?|\b(\w+)=(?=\{{))"""
     rf"""(?:(\{{)|["']?{WRAPPER}({NUMBER})["']?(?= ?[,}})]))|(\{{)|\}}"""
 )
-_STEPS = {"step", "global_step", "total_timesteps", "time/total_timesteps"}
-_SPLIT_ENTRY = re.compile(r"""["'](?:mode|split|phase|stage)["']: ?["'](\w{3,10})["']""")
+_STEP_KEYS = ("global_step", "num_updates", "step", "iter", "iteration", "_step", "train/global_step")
 
 
 def read_entries(text: str) -> dict[str, float]:
@@ -32,35 +32,35 @@ def read_entries(text: str) -> dict[str, float]:
     return entries
 
 
-def stated_split(text: str) -> str:
-    """Find a split that is stated as in `"mode": "val"`."""
-    entry = _SPLIT_ENTRY.search(text)
-    return entry[1] if entry else ""
-
-
 def counter_among(entries: dict[str, float], *names: str) -> float | None:
     return next((entries[name] for name in names if 0 <= entries.get(name, -1) < 1e15), None)
 
 
+def counters_among(entries: dict[str, float], split: str) -> Counters:
+    keys = (*_STEP_KEYS, f"{split}_num_updates")
+    key = next((key for key in keys if counter_among(entries, key) is not None), "")
+    return Counters(
+        counter_among(entries, "epoch"),
+        int(counter_among(entries, "epochs", "total_epochs", "num_epochs", "max_epochs") or 0),
+        entries.get(key),
+        counter_among(entries, "total_steps", "max_steps", "steps", "total") or 0,
+        "update" if key.endswith("updates") else key.removesuffix("ation"),
+    )
+
+
 def metrics_among(entries: dict[str, float], wanted: str | None) -> list[Pair]:
+    """A configuration has settings, and its figures are round."""
     kinds = [kind_of(name) for name in entries]
     has_result = max(kinds, default=SETTING) >= LIKELY_RESULT
+    is_measured = any(is_result(name) and round(value, 2) != value for name, value in entries.items())
+    if is_dump(kinds) and not (is_measured or wanted in entries or entries.keys() & _STEP_KEYS):
+        return []
     is_report = has_result or COUNTER in kinds or wanted in entries
-    if (SETTING in kinds and not is_report) or (
-        is_dump(kinds)
-        and wanted not in entries
-        and not _has_measurement(entries)
-        and not _STEPS & entries.keys()
+    if not is_report and (
+        SETTING in kinds or set(kinds) == {KNOB} or all(map(float.is_integer, entries.values()))
     ):
-        return []  # a dump of the configuration
-    if not is_report and (set(kinds) == {KNOB} or all(value.is_integer() for value in entries.values())):
-        return []  # whole numbers alone are sizes or the numbers of classes
+        return []
     least = KNOB if has_result else TIMING
     return [
         (name, name, value) for name, value in entries.items() if kind_of(name) >= least or name == wanted
     ]
-
-
-def _has_measurement(entries: dict[str, float]) -> bool:
-    """The figures of a configuration are round."""
-    return any(is_result(name) and round(value, 2) != value for name, value in entries.items())

@@ -12,9 +12,9 @@ from gputui.metrics.curves import REDRAWN, Curves
 from gputui.metrics.names import HELD_OUT_LABEL
 from gputui.metrics.pairs import Pair, qualified, read_pairs
 from gputui.metrics.prints import PrintReader
-from gputui.metrics.progress import Count, Progress
+from gputui.metrics.progress import Progress
 from gputui.metrics.recorder import ValueRecorder
-from gputui.metrics.statements import Statement
+from gputui.metrics.statements import BAR, TABLE
 from gputui.metrics.steps import TrainingLoop
 from gputui.metrics.tables import Box, TableColumns
 
@@ -31,20 +31,16 @@ _COMPLAINT = re.compile(r"(?:Error|Exception|Warning): ")
 _ERROR_RATE = re.compile(r"(?i:\b(?:abs\w*|squared?|test|val\w*|train\w*|mean|top-?\d)) Error: +[\d.]")
 _WARNING = re.compile(r" \S{1,300}\.py:\d+: \w*Warning: |(?<=.)Traceback \(most")
 _AFTER_A_KERAS_EPOCH = ("val_", "learning_rate")
-_BOX_ENDS = ("|", "│", "DataLoader 0")
 _FOLD = re.compile(r"(?<![\w/-])(?i:fold)[\"' :#=\[(]{0,4}(\d{1,3})\b(?!\.\d)")
 _REFIT = re.compile(
     r"(?i)\bre(?:fit|train)\w* (?:on|with|the)|\bon (?:all|the (?:full|whole|entire)) (?:\w+ )?data"
 )
 _SOURCE = re.compile(r"(?:def|class) \w+[(:]|(?:for \w.* in|if|while|with) .*:$")
-_BAR, _TABLE = Statement(("bar", "/"), has_step=True), Statement(("table",), has_epoch=True)
 # A line of prose, which has none of these, bears on nothing.
 _TELLING = (
     r"[=:|%/\[{\t│]|  |\.\d|nan|inf"
     r"|ep|it[er]|batch|update|round|fold|refit|data|train|val|test|dev|best|class|loss"
 )
-_DIGIT = re.compile(r"[0-9]")
-_NOT_FINITE = re.compile(r"[=:] *[\"'-]?(?:nan|inf)| (?:nan|inf)\b")
 
 
 class FormatReader:
@@ -61,6 +57,8 @@ class FormatReader:
         self._in_traceback = False
         wanted = re.escape((curves.ranking_metric or "loss").lower())
         self._telling = re.compile(rf"{_TELLING}|{wanted}")
+        self._outer_label = ""
+        self._inner_bar: tuple[str, float] | None = None  # the label and total of a nested one, just drawn
         self._rich_loop: TrainingLoop | None = None  # while the lines under its bar go on
         self._keras_end: tuple[float | None, int] | None = None  # the epoch that has ended, and its length
 
@@ -74,21 +72,17 @@ class FormatReader:
         bar = find_tqdm(line)
         if bar is None or not bar[2] or CURSOR_UP in line:
             return False
-        epoch = EPOCH.search(line.lower())
-        if epoch and self._progress.in_epochs:
-            return False
-        return not self._progress.continues(Count(amount(bar[1]), amount(bar[2])))
+        names_the_epoch = self._progress.in_epochs and EPOCH.search(line.lower())
+        return not (names_the_epoch or self._progress.continues(amount(bar[1]), amount(bar[2])))
 
     def read(self, line: str) -> None:
         text = without_escapes(line).replace("\b", "").rstrip()
-        self._curves.origin, self._recorder.statement = text, _BAR
+        self._curves.origin, self._recorder.statement = text, BAR
         if ("old" in text or "OLD" in text) and (fold := _FOLD.search(text)):
             self._curves.announce_fold(int(fold[1]), begins_it=not re.search(r"\d\.\d", text[fold.end() :]))
         elif ("efit" in text or "etrain" in text or " data" in text) and _REFIT.search(text):
             self._curves.end_folds()
-        is_amid_something = (
-            self._in_source or self._box.is_open or self._rich_loop or self._columns.expects_row
-        )
+        is_amid_something = self._in_source or self._box.is_open or self._columns.expects_row
         if len(text) > 40 and not (is_amid_something or self._telling.search(text.lower())):
             return
         if self._in_source:
@@ -99,16 +93,11 @@ class FormatReader:
         if (":" in text or "INFO" in text) and (preamble := _PREAMBLE.match(text)):
             logger = _HELD_OUT_LOGGER.search(preamble[0])
             text = (f"{logger[1]}: " if logger else "") + text[preamble.end() :]
-        if (self._box.is_open or text.endswith(_BOX_ENDS)) and self._read_box(text):
+        if (self._box.is_open or text.endswith(("|", "│"))) and self._read_box(text):
             return
         if text.endswith(":") and _SOURCE.match(text):  # a script that prints itself
             self._in_source = self._in_traceback = True
             return
-        if not _DIGIT.search(text):
-            lowered = text.lower()
-            if not (("nan" in lowered or "inf" in lowered) and _NOT_FINITE.search(lowered)):
-                self._read_words(text, lowered)
-                return
         if self._rich_loop and text.startswith(" " * 8):
             self._recorder.record(self._pairs(text), self._rich_loop, REDRAWN)
             return
@@ -129,34 +118,19 @@ class FormatReader:
         return read_pairs(text, True, self._curves.ranking_metric) or []
 
     def _read_box(self, text: str) -> bool:
-        box = self._box
-        if box.read_row(text):
+        if self._box.read_row(text):
             return True
-        if box.is_open:
+        if self._box.is_open:
             self._curves.origin = "a box of figures in its output"
-            self._recorder.statement = _TABLE
-            self._prints.read_row(*box.close(self._curves.ranking_metric))
+            self._recorder.statement = TABLE
+            self._prints.read_row(*self._box.close(self._curves.ranking_metric))
         return False
 
-    def _is_complaint(self, text: str) -> bool:
-        self._in_traceback = "Traceback (most" in text or text.startswith('  File "')
-        complains = ": " in text and _COMPLAINT.search(text) and not _ERROR_RATE.search(text)
-        self._in_source = self._in_traceback or bool(complains)
-        return self._in_source
-
-    def _read_words(self, text: str, lowered: str) -> None:
-        if "Traceback" in text:
-            self._is_complaint(text)
-        elif text.startswith("TPU"):
-            self._progress.lightning.read(text)
-        elif not self._columns.read_header(text):
-            self._prints.sections.read_heading(lowered)
-            self._prints.note_heading(lowered)
-
     def _read_print(self, text: str) -> None:
-        if "TPU" in text or "Trainer" in text:
-            self._progress.lightning.read(text)
-        if self._is_complaint(text):
+        self._progress.lightning.read(text)
+        self._in_traceback = "Traceback (most" in text or text.startswith('  File "')
+        self._in_source = self._in_traceback or bool(_COMPLAINT.search(text) and not _ERROR_RATE.search(text))
+        if self._in_source:
             # A print that does not end its line is followed on it by the complaint.
             if warning := _WARNING.search(text, 0, 2048):
                 self._prints.read(text[: warning.start()])
@@ -164,7 +138,7 @@ class FormatReader:
         if self._columns.read_header(text):
             return
         if self._columns.expects_row and (row := self._columns.read_row(text, self._curves.ranking_metric)):
-            self._recorder.statement = _TABLE
+            self._recorder.statement = TABLE
             self._prints.read_row(*row)
         else:
             self._prints.read(text)
@@ -173,58 +147,55 @@ class FormatReader:
         label = bar.string[: bar.start()].strip(" :")
         if self._columns.read_header(label):
             return
-        row = (
-            self._columns.read_row(label, self._curves.ranking_metric) if self._columns.expects_row else None
-        )
-        pairs = row[0] if row else self._pairs(f"{label} {bar[4]}")
-        sections = self._prints.sections
+        row = self._columns.expects_row and self._columns.read_row(label, self._curves.ranking_metric)
+        pairs, lowered = row[0] if row else self._pairs(f"{label} {bar[4]}"), label.lower()
         if bar[3].endswith(("B/s", "s/B")) or is_side_task(label):
             self._recorder.record_aside(pairs)
-            sections.evaluating(last_split(label.lower()))
+            self._prints.sections.evaluating(last_split(lowered))
             return
         done, total = amount(bar[1]), amount(bar[2] or "0")
+        # tqdm draws a nested bar one last time in the outer bar's place.
+        is_nested = depth > 0 or (self._inner_bar == (label, total) and done == total)
+        self._inner_bar = (label, total) if depth else None
         counts = 0 <= done <= total and total > 0 and depth <= 1
         if counts:
             self._progress.lightning.bar(label, bar[4], done, total)
-        if "old" in label:
-            self._progress.read_fold(label.lower())
-        leading = _LEADING_EPOCH.match(label)
-        epoch = EPOCH.search(label.lower()) or leading
-        if self._progress.lightning.in_use:
-            self._steps.first_epoch = 0
-        if epoch:
-            self._steps.state_epoch(whole(epoch[1]))
-            self._steps.epoch_on_bar = whole(epoch[1])
-        at = Counters(None, whole(epoch[2]) if epoch else 0, done, total, "bar")
-        if leading and self._steps.first_epoch == 0:  # YOLOv5 and v7 name the last epoch
-            at.epochs += 1
-        loop = self._steps.loop(at)
-        says_training = bool(epoch) or "train" in label.lower()
-        if (
-            pairs
-            and total
-            and not depth
-            and sections.is_second_loop(self._steps.stated_epoch, at, says_training)
-        ):
+        self._progress.read_fold(lowered)
+        at = self._state_epoch(lowered, names_the_last=bool(_LEADING_EPOCH.match(label)))
+        at.step, at.total, at.unit = done, total, "inner bar" if is_nested else "bar"
+        loop, sections = self._steps.loop(at), self._prints.sections
+        says_training = at.epoch is not None or "train" in lowered
+        if pairs and not is_nested and sections.is_second_loop(self._steps.stated_epoch, at, says_training):
             self._recorder.record(qualified(pairs, "eval"), kind=REDRAWN)
             return
         self._recorder.record(pairs, loop, REDRAWN)
         if pairs or says_training:
             sections.training()
+            loop.trains = True
         if label and pairs:
             self._steps.stated_loop = loop
-        elif not (label or pairs or depth):
+        elif not (label or pairs or is_nested):
             self._prints.saw_bare_bar(loop)
-        if not counts:
-            return
-        count = Count(done, total, label, bool(pairs) or says_training)
-        if depth:
-            self._progress.nested(count)
-        elif not self._progress.closes_nested(count):
-            if epoch:
-                from_zero = bool(leading) and self._steps.first_epoch == 0
-                self._progress.epoch(whole(epoch[1]), at.epochs, from_zero=from_zero, on_bar=True)
-            self._progress.count(count, names_epoch=bool(epoch))
+        if counts and is_nested:
+            self._progress.nested(loop, self._outer_label)
+        elif counts:
+            self._outer_label = lowered
+            self._count(loop, at)
+
+    def _state_epoch(self, label: str, names_the_last: bool) -> Counters:
+        """Counting from 0, YOLOv5 and Lightning name the last epoch, and not how many there are."""
+        if self._progress.lightning.in_use:
+            self._steps.first_epoch = 0
+        if not (epoch := EPOCH.search(label) or _LEADING_EPOCH.match(label)):
+            return Counters()
+        self._steps.state_epoch(whole(epoch[1]))
+        self._progress.names_the_last_epoch |= names_the_last and self._steps.first_epoch == 0
+        return Counters(whole(epoch[1]), whole(epoch[2]))
+
+    def _count(self, loop: TrainingLoop, at: Counters) -> None:
+        if at.epoch is not None:
+            self._progress.epoch(int(at.epoch), at.epochs, on_bar=True)
+        self._progress.count(loop, names_epoch=at.epoch is not None)
 
     def _read_keras(self, bar: re.Match[str]) -> None:
         done, total = int(bar[1]), 0 if bar[2] == "Unknown" else int(bar[2])
@@ -232,37 +203,30 @@ class FormatReader:
         after_epoch = end is not None and end[0] == epoch and (done, total) != (end[1], end[1])
         # Outside `fit`, this is `evaluate`, `predict` or a download.
         validates = any(name.startswith("val_") for name, _, _ in pairs)
-        if (
-            not pairs
-            or not (self._progress.in_epochs or validates)
-            or after_epoch
-            or (self._progress.value == 1 and not validates)
-        ):
+        is_fitting = validates or (self._progress.in_epochs and self._progress.value != 1)
+        if after_epoch or not (pairs and is_fitting):
             self._recorder.record_aside(pairs)
             return
         loop = self._steps.loop(Counters(step=done, total=total, unit="batch"))
         is_redrawn = done != total or end == (epoch, total)
         added = [pair for pair in pairs if is_redrawn and pair[0].startswith(_AFTER_A_KERAS_EPOCH)]
-        self._recorder.record(
-            [pair for pair in pairs if pair not in added], loop, REDRAWN if is_redrawn else None
-        )
+        others, loop.trains = [pair for pair in pairs if pair not in added], True
+        self._recorder.record(others, loop, REDRAWN if is_redrawn else None)
         self._recorder.record(added, loop)
         if done == total:
             self._keras_end = epoch, total
             self._progress.end_epoch()
         elif done < total:
-            self._progress.count(Count(done, total, training=True), names_epoch=True)
+            self._progress.count(loop, names_epoch=True)
 
     def _read_rich(self, bar: re.Match[str]) -> None:
         label = bar.string[: bar.start()].rstrip("━╸╺ ")
         done, total = int(bar[1]), int(bar[2])
         if is_side_task(label) or done > total or not total:
             return
-        if epoch := EPOCH.search(label.lower()):
-            # Lightning counts from 0 and names the last epoch, not how many there are.
-            self._steps.first_epoch = 0
-            self._steps.state_epoch(whole(epoch[1]))
-            self._progress.epoch(whole(epoch[1]), whole(epoch[2]) + 1 if epoch[2] else None, from_zero=True)
+        self._steps.first_epoch = 0
+        at = self._state_epoch(label.lower(), names_the_last=True)
         self._rich_loop = self._steps.loop(Counters(step=done, total=total, unit="bar"))
+        self._rich_loop.trains = at.epoch is not None
         self._recorder.record(self._pairs(bar.string[bar.end() :]), self._rich_loop, REDRAWN)
-        self._progress.count(Count(done, total, label, bool(epoch)), names_epoch=bool(epoch))
+        self._count(self._rich_loop, at)

@@ -18,6 +18,7 @@ _SETTING = re.compile(
     r"(-?\d{1,3}(?:[,_]\d{3}){1,3}|-?\d{1,12})(?![\w/]|\.\d)"
 )
 _SENTENCE = re.compile(r"(?:train(?:ing)? for|, max:) (\d{1,9}) (epochs|steps|iterations)")
+_LIGHTNING_LABEL = re.compile(r"Epoch (\d{1,9})")
 _UNIT = re.compile(r"epoch|timestep|step|iter|update|episode|batches")
 
 
@@ -43,14 +44,45 @@ class Lengths:
         """Return the number of epochs, or 0 if it is unknown."""
         return max(0, self._said.get("max_epoch", self._said.get("epoch")) or 0)
 
-    @property
-    def batches_in_a_step(self) -> int:
-        return max(0, self._said.get("batches", 1) or 0)
-
     def of(self, unit: str) -> int:
         """Only the same word will do, since a step may be several iterations and an episode many steps."""
-        if not self._said:
-            return 0
         if unit.endswith("timesteps") or (unit == "global_step" and "timestep" in self._said):
             unit = "timestep"
-        return max(0, self._said.get(unit.removeprefix("global_")) or 0)
+        return max(0, self._said.get(unit.removeprefix("global_"), 1 if unit == "batches" else 0) or 0)
+
+
+class Lightning:
+    """Lightning's tqdm bar never says how long training is, so its figure rests on a stated length."""
+
+    def __init__(self, lengths: Lengths) -> None:
+        self.value: float | None = None
+        self.in_use = False
+        self._lengths = lengths
+        self._stopped = False
+        self._place = (0, 0.0)  # the epoch, and the batches done in it
+
+    def read(self, text: str) -> None:
+        if text.startswith("TPU available: "):
+            self.in_use = True
+        elif "`Trainer.fit` stopped: `max_" in text:
+            self._stopped, self.value = True, 1.0
+
+    def bar(self, label: str, postfix: str, done: float, total: float) -> None:
+        self.in_use = self.in_use or "v_num=" in postfix
+        if not self.in_use or not (epoch := _LIGHTNING_LABEL.fullmatch(label)):
+            return
+        before, self._place = self._place, (int(epoch[1]), done)
+        if self._stopped and self._place == before:  # it is drawn once more as it closes
+            return
+        self._stopped = False
+        epochs_done = self._place[0] + done / total
+        epochs, steps, accumulated = (
+            self._lengths.epochs,
+            self._lengths.of("step"),
+            self._lengths.of("batches"),
+        )
+        fractions = [epochs_done / epochs] if epochs else []
+        if steps and accumulated:
+            fractions.append(round(epochs_done * total) // accumulated / steps)
+        # Training ends at the first limit. One that it has gone past was something else's.
+        self.value = max((fraction for fraction in fractions if 0 <= fraction <= 1), default=None)

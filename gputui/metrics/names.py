@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from gputui.metrics.directions import is_known_result
 
@@ -42,12 +43,12 @@ _COUNTER = re.compile(
     r"|num_updates|(?:\w+/)?(?:total_|num_)?timesteps"
 )
 _SETTING = re.compile(
-    r"(?:^|[_/.-])(?:v_num|version|port|pid|seed|rank|id|size|workers|epochs|steps|iters|dropout|decay|momentum"
+    r"(?:^|[_/.-])(?:v_num|version|port|pid|seed|rank|(?<!loss_)id|size|workers|epochs|steps|iters|dropout|decay|momentum"
     r"|weight|coef|date|timestamp|line|code|errno|device|gpus?|cuda|python|torch|total|eta|progress"
     r"|weights|coeff|coefficient|patience|imgsz|interval|freq|frequency|every|thr|split|range|list|lambdas|mom"
     r"|smoothing|factor|multiplier|dim|layers|heads|channels|classes|params|parameters|samples|examples|images"
     r"|instances|labels|batches|iterations|updates|bsz|wpb|fold|run|trial|support|min_\w*delta"
-    r"|per_class|num|count|numsteps|loaded|skipped)$"
+    r"|per_class|num|count|numsteps|loaded|skipped|hyp_len|ref_len)$"
     r"|^(?:num|max|min_num|n|number_of)_(?!.*(?:loss|acc|reward|err|iou|auc|f1|dice|psnr|score))"
     r"|^(?:lambda|weight|use|w)_.*loss|(?:loss|iou|kl)_(?:scale|t|lambda|alpha|beta|gamma|w|type|target)$"
     r"|^(?:train|val|valid|validation|eval|test)[_-](?:ratio|frac|fraction|portion|percent|len|num|count|numsteps|set|data)$"
@@ -64,20 +65,11 @@ _KNOB = re.compile(
     r"(?:^|[_/.-])(?:lr[\df]?|learning_rate|wd|alpha|beta\d?|gamma|eps|epsilon|lambda|temperature|tau|ratio"
     r"|prob|margin|clip|scale)$|^(?:lr|lambda)_"
 )
-_MOST_CACHED = 8192
-_kinds: dict[str, int] = {}
 
 
+@lru_cache(maxsize=8192)
 def kind_of(name: str) -> int:
-    kind = _kinds.get(name)
-    if kind is None:
-        if len(_kinds) > _MOST_CACHED:
-            _kinds.clear()
-        kind = _kinds[name] = _classify(name.lower())
-    return kind
-
-
-def _classify(name: str) -> int:
+    name = name.lower()
     words = _WORDS.findall(name) or [""]
     if _COUNTER.fullmatch(name):
         return COUNTER

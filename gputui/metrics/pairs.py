@@ -24,6 +24,7 @@ _VALUE = re.compile(
 _PLAIN_PAIR = re.compile(rf"(?<![\w/@.-])[\w/@.-]{{1,128}} ?[=:] {{0,12}}{NUMBER}(?![\w/:%]|\.\d)")
 _SPLIT_AFTERWARDS = re.compile(rf" ?(?:[(\[]|on (?:the )?)({'|'.join(SPLITS)})\b")
 _RATE = re.compile(r"(?i)lr|rate")
+_COUNTED = re.compile(r"(?:step|iter|iteration|epoch)\b")
 _CALL = re.compile(r"\w\(\w+=")
 _WEIGHTS = re.compile(r"[^=:]*\bweights? ?[:(]")
 _LONGEST_LIST, _MOST_VALUES = 6, 1024
@@ -60,11 +61,11 @@ def _named_numbers(text: str, wanted: str | None, averages: bool) -> list[tuple[
         clause = read_clause(gap[-200:], wanted)
         if (word := clause.name.lower()) in SPLITS:
             heading = read_clause(clause.lead.rstrip(" :(|"), wanted)
-            subject = heading if heading.kind >= LIKELY_RESULT else subject
+            subject = heading if heading.is_a_result else subject
             clause = subject._replace(separator=":", prefix=word, words=(word,)) if subject else clause
-        elif word == "best" and found and found[-1][0].kind >= LIKELY_RESULT:
+        elif word == "best" and found and found[-1][0].is_a_result:
             clause = found[-1][0]._replace(lead="", words=(word,))
-        elif clause.kind >= LIKELY_RESULT:
+        elif clause.is_a_result:
             names_its_split_last = clause.prefix and gap.rstrip(" :=").lower().endswith(clause.prefix)
             subject = clause if names_its_split_last else None
         if unit and "%" not in unit:
@@ -92,7 +93,7 @@ def read_pairs(
     numbers = _named_numbers(text, wanted, averages)
     if not numbers:
         return []
-    has_result = any(clause.kind >= LIKELY_RESULT for clause, _ in numbers)
+    has_result = any(clause.is_a_result for clause, _ in numbers)
     first = numbers[0][0]
     wording = Wording(lowered, "" if trusted or first.prefix else label_in(first.lead))
     # A line of nothing but pairs is a deliberate report, and may be that of a benchmark.
@@ -115,7 +116,7 @@ def read_pairs(
         is_a_label = kind == KNOB and has_result and not (is_counted or found or _RATE.search(clause.name))
         if kind > (COUNTER if is_a_report else TIMING) and not (is_a_label or counts_the_best(clause.name)):
             found += listed(*wording.names(clause), figures, is_bracketed="[" in clause.separator)
-    is_scheduled = any(word in lowered for word in ("step", "iter", "epoch"))
+    is_scheduled = _COUNTED.search(lowered)
     has_settings = kinds.count(SETTING) > 1 or (not is_assigned and (SETTING in kinds or KNOB in kinds))
     if names.is_dump(kinds) or (
         has_settings and (not trusted or (SETTING in kinds and max(kinds) <= KNOB and not is_scheduled))
@@ -129,14 +130,15 @@ def read_pairs(
 
 def _is_a_value(clause: Clause, number: str, has_result: bool, trusted: bool, is_amid_a_step: bool) -> bool:
     decimals = 9 if number[-1].isalpha() else len(number.rstrip("%").partition(".")[2])  # nan is measured
-    if clause.kind >= LIKELY_RESULT:
+    if clause.is_a_result:
         return clause.separator != "of" or decimals > 0  # "a loss of 20%" is prose
     is_spaced = not clause.separator.strip("[(-")
     if is_spaced and clause.name.lower() in SPLITS:  # as in `epoch 3 | train 0.312 | val 0.415`
-        return trusted and decimals > 2
+        return trusted and decimals > (0 if number.endswith("%") else 2)
     if is_spaced:
-        is_measured = (decimals > 1 or "norm" in clause.name) and "." not in clause.name
-        return has_result and (clause.kind == KNOB or (clause.kind == OTHER and is_measured))
+        least = 0 if "norm" in clause.name else 1 if has_result else 2
+        is_measured = clause.kind == OTHER and "." not in clause.name and decimals > least
+        return (has_result and clause.kind == KNOB) or (is_measured and (has_result or trusted))
     # Elsewhere a whole number is a count, a size or a setting, as in `i=50` or `Train: 5000`.
     is_beside_results = has_result and is_amid_a_step and clause.name not in SPLITS
     return clause.kind != OTHER or not number.isdigit() or is_beside_results

@@ -4,22 +4,10 @@ from __future__ import annotations
 
 import re
 
-from gputui.metrics.lengths import Lengths
-from gputui.metrics.lightning import Lightning
+from gputui.metrics.lengths import Lengths, Lightning
+from gputui.metrics.steps import TrainingLoop
 
 _FOLD = re.compile(r"\b(?:fold|round)[ :\[]{1,3}(\d{1,4}) ?(?:/| of ) ?(\d{1,4})\b")
-
-
-class Count:
-    """One sighting of a bar or of `step 3/10`. Its total tells one loop from another."""
-
-    def __init__(self, done: float, total: float, label: str = "", training: bool = False) -> None:
-        self.done = done
-        self.total = total
-        self.label = label
-        self.training = training  # it comes with metrics or an epoch, or says so
-        self.epoch: int | None = None
-        self.may_be_an_epoch = True  # unlike `step 3/10`, which more often counts through the job
 
 
 class Progress:
@@ -28,21 +16,18 @@ class Progress:
         self.lengths = Lengths()
         self.lightning = Lightning(self.lengths)  # its figure stands in where there is no other
         self.has_results = False
+        self.names_the_last_epoch = False  # counting from 0, as in "0/9" for ten
         self._heading: int | None = None
         self._first_seen_epoch: int | None = None
-        self._epochs_from_settings = False
+        self._epochs_from_settings = self._is_on_bars = False
         self._epoch: int | None = None
         self._epochs: int | None = None
         self._first_epoch = 1
         self._within_epoch = 0.0
-        self._main: Count | None = None
-        self._main_spans_epochs = False
-        self._repeats = False  # the main loop has started over, and nothing says how often it will
-        self._earlier_totals: list[float] = []
-        self._rival_statuses = 0
-        self._inner_total: float | None = None
+        self._main: TrainingLoop | None = None
+        self._inner: TrainingLoop | None = None
         self._within_step = 0.0
-        self._last_nested: Count | None = None
+        self._rival_lines = 0  # of other loops, since the main one last moved
         self._prints_count = False  # results have come with a count that has no total
         self._fold, self._folds = 0, 0
 
@@ -60,10 +45,9 @@ class Progress:
     def in_epochs(self) -> bool:
         return self._epochs is not None
 
-    def continues(self, count: Count) -> bool:
+    def continues(self, done: float, total: float) -> bool:
         """Tell whether this is the main loop going on, so that it cannot be a nested bar."""
-        main = self._main
-        return main is None or (count.total == main.total and count.done >= main.done)
+        return self._main is None or (total == self._main.total and done >= self._main.count)
 
     def state(self, fraction: float | None) -> None:
         """The job has said how far it is in so many words."""
@@ -88,19 +72,16 @@ class Progress:
 
     def saw_results(self) -> None:
         self.has_results = True
-        if self._main and self._main.done < self._main.total:
-            self._main.training = True
+        if self._main and not self._main.is_done:
+            self._main.trains = True
 
     def saw_open_count(self, epoch: float | None) -> None:
-        """Note results at a step or an epoch with no total.
-
-        A loop that ended before was not the whole job.
-        """
+        """Results at a count with no total show that a loop which ended before was not the whole job."""
         is_first, self._prints_count, main = not self._prints_count, True, self._main
-        if main and main.done >= main.total and not self._epochs and self._value is not None:
-            if not main.training:
+        if main and main.is_done and not self._epochs:
+            if not main.trains:
                 self._main = self._value = None
-            elif is_first and epoch is not None and epoch + 1 < main.total and self._epoch is None:
+            elif is_first and epoch is not None and epoch + 1 < main.total:
                 self.epoch(int(epoch), None)
 
     def read_fold(self, lowered: str) -> None:
@@ -116,24 +97,17 @@ class Progress:
             else:
                 self._fold, self._epoch, self._value = number, None, 0.0
 
-    def epoch(
-        self,
-        number: int,
-        total: int | None,
-        ended: bool = False,
-        from_zero: bool = False,
-        on_bar: bool = False,
-    ) -> None:
+    def epoch(self, number: int, total: int | None, ended: bool = False, on_bar: bool = False) -> None:
         if self._epoch is not None and number < self._epoch:
-            if number > self._first_epoch:  # a slower worker's line
+            if number > self._first_epoch or (self._is_on_bars and not on_bar):  # it lags, or counts from 0
                 return
             self._value = None  # another fit or fold
-        if number == 0 or from_zero:
+        self._is_on_bars |= on_bar
+        if number == 0 or self.names_the_last_epoch:
             self._first_epoch = 0
         if total:
             self._epochs_from_settings = False
-            # Counting from 0, "0/9" names the last epoch and "0/10" names how many there are.
-            if self._first_epoch == 0 and not from_zero and (number == total or total % 10 == 9):
+            if self._first_epoch == 0 and (self.names_the_last_epoch or number == total or total % 10 == 9):
                 total += 1
         else:
             total = self._stated_epochs(number, on_bar)
@@ -156,80 +130,43 @@ class Progress:
         self._within_epoch = 1.0
         self._update()
 
-    def nested(self, count: Count) -> None:
-        main = self._main
-        if main is None:
-            self.count(count)
+    def nested(self, loop: TrainingLoop, outer_label: str) -> None:
+        if self._main is None or self._main is loop:
+            self.count(loop)
             return
-        self._last_nested = count
         # A bar that first shows up part way through a run of steps is an evaluation.
-        if self._inner_total is None and (main.done == 0 or "epoch" in main.label.lower()):
-            self._inner_total = count.total
-        if count.total == self._inner_total:
-            self._within_step = count.done / count.total
+        if self._inner is None and (self._main.count == 0 or "epoch" in outer_label):
+            self._inner = loop
+        if loop is self._inner:
+            self._within_step = loop.count / loop.total
             self._update()
 
-    def closes_nested(self, count: Count) -> bool:
-        """tqdm draws a nested bar one last time in the outer bar's place."""
-        last, self._last_nested = self._last_nested, None
-        return last is not None and last.label == count.label and last.total == count.total == count.done
-
-    def count(self, count: Count, names_epoch: bool = False) -> None:
-        main = self._main
-        if self._heading is not None:
-            number, self._heading = self._heading, None
-            if count.may_be_an_epoch and (main is None or main.done >= main.total):
-                self.epoch(number, None)
-        if main is None and self._prints_count and not (count.training or self._epochs):
-            return  # an evaluation, since training shows itself in another way
-        count.epoch = self._epoch
-        if main is None or main.total != count.total:
-            if main and not self._gives_way(main, count):
+    def count(self, loop: TrainingLoop, names_epoch: bool = False, may_be_an_epoch: bool = True) -> None:
+        main, heading, self._heading = self._main, self._heading, None
+        if heading is not None and may_be_an_epoch and (main is None or main.is_done):
+            self.epoch(heading, None)
+        if loop is not main:
+            if not self._gives_way_to(loop):
                 return
-            self._adopt(count)
-        elif count.done < main.done and (
-            count.done * 2 <= main.done or (names_epoch and main.epoch != count.epoch)
-        ):
-            self._repeats, self._main_spans_epochs, self._within_step = True, False, 0.0
-        elif count.done < main.done:  # a slower worker's line
-            return
-        elif count.done == main.done:
-            count.epoch = main.epoch
-        else:
-            self._within_step = 0.0
-            if main.done and main.epoch is not None and main.epoch != self._epoch and self._in_step(count):
-                self._main_spans_epochs = True
-        count.training |= main is not None and main.total == count.total and main.training
-        self._main, self._rival_statuses = count, 0
-        if names_epoch or count.epoch == self._epoch or count.done < count.total:
-            self._within_epoch = max(self._within_epoch, count.done / count.total)
+            self._main, self._inner = loop, None
+            self._value = self._value if self._epochs else None
+        self._within_step, self._rival_lines = 0.0, 0
+        if names_epoch or not loop.is_done or loop.epoch == self._epoch:
+            self._within_epoch = max(self._within_epoch, loop.count / loop.total)
         self._update()
 
-    def _gives_way(self, main: Count, rival: Count) -> bool:
-        if rival.training != main.training:
-            return rival.training
-        if self._epochs:
-            return self._within_epoch == 0
-        self._rival_statuses += 1
-        return main.done >= main.total or self._rival_statuses > 3
-
-    def _adopt(self, count: Count) -> None:
-        self._repeats = count.total in self._earlier_totals
-        self._earlier_totals = [*self._earlier_totals[-8:], count.total]
-        self._main_spans_epochs, self._inner_total, self._within_step = False, None, 0.0
-        if not self._epochs:
-            self._value = None
-
-    def _in_step(self, count: Count) -> bool:
-        """Tell whether the count is where one that runs through all the epochs would be."""
-        if self._epoch is None or not self._epochs:
-            return True
-        return 0 <= count.done / count.total * self._epochs - (self._epoch - self._first_epoch) <= 1.001
+    def _gives_way_to(self, rival: TrainingLoop) -> bool:
+        if self._main is None:  # a bare bar among counted results is an evaluation
+            return rival.trains or bool(self._epochs) or not self._prints_count
+        if rival.trains != self._main.trains:
+            return rival.trains
+        self._rival_lines += 1
+        return self._within_epoch == 0 if self._epochs else self._main.is_done or self._rival_lines > 3
 
     def _update(self) -> None:
         main = self._main
-        if main and (self._main_spans_epochs or (self._epoch is None and not self._repeats)):
-            fraction = (main.done + self._within_step) / main.total
+        if main and not main.restarted and (main.spans_epochs or self._epoch is None):
+            fraction = (main.count + self._within_step) / main.total
         elif self._epoch is not None and self._epochs:
             fraction = (self._epoch - self._first_epoch + self._within_epoch) / self._epochs
         else:

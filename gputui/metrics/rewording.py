@@ -1,10 +1,13 @@
-"""What is not printed as a name and its value is put into that form."""
+"""What some libraries print in a form of their own is put into the usual one, a name and its value."""
 
 from __future__ import annotations
 
 import re
 
 NUMBER = r"[-+]?(?:(?:\d{1,309}(?:\.\d{1,40})?|\.\d{1,40})(?:[eE][-+]?\d{1,3})?|(?i:nan|inf(?:inity)?))"
+_SPLITS = r"([Tt]rain)/([Vv]al|[Vv]alid|[Tt]est)"
+_ONE = rf" ?[:=] ?({NUMBER})%?"
+_TWO = rf"{_ONE} ?/ ?({NUMBER})"
 # What some libraries and languages call the splits.
 _SYNONYMS = {
     "训练": " train ",
@@ -24,16 +27,16 @@ _SHARE = re.compile(
     r"(?<=[:=]) ?(\d{1,9})(?:\.0)? ?/ ?([1-9]\d{0,8})(?:\.0)? ?(?:= ?|\( ?(\d+\.?\d*)(?= ?%))"
 )
 _THOUSANDS = re.compile(r"(?<=[=: ])\d{1,3}(?:,\d{3})+(?!\d|,\d)")
-_SPLITS = r"([Tt]rain)/([Vv]al|[Vv]alid|[Tt]est)"
-_ONE = rf" ?[:=] ?({NUMBER})%?"
-_TWO = rf"{_ONE} ?/ ?({NUMBER})"
-# Each is tried only on lines that have its sign, so the pattern is compiled only if it is needed.
-_REWORDINGS = (
+# A sign, a pattern that is tried only on lines with that sign, and what takes its place.
+_VALUES = (
     ("  ", r"(?<=[=:]) {2,}", " "),
     ("op ", r"\b([Tt]op) (\d) ", r"\1\2 "),  # top 1
+    ("ihood", r"(?i)\bneg\w*.log.likelihood", "nll"),
+    ("ihood", r"(?i)\blog.likelihood", "log_likelihood"),
     ("AP@", r"(AP@0?\.5\d?):(?=0?\.95)", r"\1-"),  # AP@0.5:0.95
     ("AP", r"AP[@ ](0?\.[57][\d.-]*)(?=[ :=]+\d)", r"AP@\1:"),  # AP 0.5 : 0.25
     ("->", rf"(?<=[=: ]){NUMBER}%? ?--?> ?(?=[\d.])", ""),  # loss: 0.5 -> 0.25
+    ("{", rf"(?<=[=: ])\{{({NUMBER})\}}", r"\1"),  # loss: {0.25}
     ("->", r"(?<=[A-Za-z]) -> (?=[\d.])", ": "),  # loss -> 0.25
     (") at ", r" \([a-z ]+\)(?= at )", ""),  # loss (of one batch) at step 3
     ("rain/", rf"{_SPLITS} ([\w@]+){_TWO}", r"\1 \3: \4, \2 \3: \5"),  # train/val loss: 0.5/0.75
@@ -44,6 +47,27 @@ _REWORDINGS = (
     (".]", r"(?<=\d)\.\]", ".0]"),  # [18.]
     ("', ", rf"\('([\w@/-]+)', (?={NUMBER}\))", r" \1: "),  # ('auc', 0.75)
 )
+REPORTS = (  # scikit-learn's
+    (" " * 20, r"^ *accuracy {20,}([\d.]+) +\d+$", r"report - accuracy: \1"),
+    ("avg ", r"^ *(\w+) avg +([\d.]+) +([\d.]+) +([\d.]+) +\d+$", r"\1_precision=\2 \1_recall=\3 \1_f1=\4"),
+)
+COUNTS = (
+    ("轮", r"第 ?(\d+) ?轮", r" epoch \1 "),
+    (":train:", r":train:\d+-(\d+)batch", r" batch \1"),  # ESPnet
+    ("epoch", r"(?<![\w.])(\d{1,9}(?:/\d{1,9})?)epoch\b", r"epoch \1"),  # ESPnet
+    ("epoch/iter", r"epoch/iter: (\d+)/(\d+) ", r"epoch \1 iter \2 "),  # FastReID
+    ("debug ", r"debug (train|cv) batch (\d+)/(\d+) ", r"\1 epoch \2 batch \3 "),  # WeNet
+    ("batch_cost", r"\[train\] epoch: \d+, iter", "iter"),  # PaddleSeg's iterations run through the job
+    (") ", r"\b(epoch|iter)\((val|test)\) ", r"\2 \1 "),  # MMEngine
+    (", ", r"^\s*\[(\d{1,6}), {1,6}(\d+)\] ", r"epoch \1 batch \2 "),  # PyTorch's tutorial
+)
+
+
+def reworded(text: str, rules: tuple[tuple[str, str, str], ...]) -> str:
+    for sign, pattern, plain in rules:
+        if sign in text:
+            text = re.sub(pattern, plain, text)
+    return text
 
 
 def plainly(text: str, wanted: str | None) -> str:
@@ -52,9 +76,7 @@ def plainly(text: str, wanted: str | None) -> str:
         text = _THOUSANDS.sub(lambda found: found[0].replace(",", ""), text)
     if "/" in text:
         text = _SHARE.sub(_share, text)
-    for sign, pattern, plain in _REWORDINGS:
-        if sign in text:
-            text = re.sub(pattern, plain, text)
+    text = reworded(text, _VALUES)
     if wanted and f"{wanted} " in text:  # its value may be whole
         text = re.sub(rf"(?<={re.escape(wanted)}) +(?=\d+\b(?![./]))", ": ", text)
     return text

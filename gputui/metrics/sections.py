@@ -33,18 +33,18 @@ class Sections:
 
     def read_heading(self, lowered: str) -> None:
         end = lowered[-120:] if " " in lowered.strip() else lowered[-120:].replace("_", " ")
-        if "best" in end and _BEST_HEADING.search(end):
+        if _BEST_HEADING.search(end):
             self._best, self._seen = True, set()
-        elif ("bbox" in end or "segm" in end or "keyp" in end) and (task := _TASK.search(end)):
+        elif task := _TASK.search(end):
             self._task = task[1]
-        elif ("val" in end or "test" in end or "train" in end or "dev" in end) and _SPLIT_WORD.search(end):
+        elif _SPLIT_WORD.search(end):
             self._read_split(end)
 
     def _read_split(self, words: str) -> None:
         """Spot a short line that names a split, and says nothing about data or about being done."""
         splits = list(dict.fromkeys(SPLITS[word] for word in _SPLIT_WORD.findall(words)))
         if re.search(r": *-?\d+\.\d|train\w*/", words):  # it has given its result, or names two splits
-            self._split = ""
+            self._split = "" if self._split in splits or splits[1:] else self._split
         elif splits[:1] == ["train"] and "eval" not in splits:
             self.training()
         elif splits and len(words.split()) < 10 and not _NO_HEADING.search(re.sub(r"epoch\W*\d+", "", words)):
@@ -58,19 +58,19 @@ class Sections:
         if split not in ("", "train") and (is_sure or self._training_is_marked):
             self._split, self._seen = split, set()
 
-    def proved(self, pairs: list[Pair], at: Counters) -> tuple[list[str], str]:
-        """A job may open with an evaluation that prints as training does. Its next line shows that."""
+    def proved(self, pairs: list[Pair], at: Counters) -> list[tuple[str, str]]:
+        """A job may open with an evaluation that prints as training does. Give its true names."""
         if not pairs:
-            return [], ""
-        (first, split), names = self._opening, [name for name, _, _ in pairs]
-        line = at.epoch, at.step, names
+            return []
+        (first, split), line = self._opening, (at.epoch, at.step, [name for name, _, _ in pairs])
         self._opening = (line, self._split) if first is None and at else ((), "")
-        return names if split and line == first else [], split
+        is_proved = split and line == first and not any(map(split_in, line[2]))
+        return [(name, f"{split}_{name}") for name in line[2] if is_proved]
 
     def is_second_loop(self, epoch: float | None, at: Counters, says_training: bool) -> bool:
         """A shorter loop after an epoch's first is an evaluation, even if it prints the same names."""
         first_epoch, first = self._first_loop
-        if epoch is None or epoch != first_epoch or at.total >= first.total - 1 or says_training:
+        if epoch is None or epoch != first_epoch or not 0 < at.total < first.total - 1 or says_training:
             self._first_loop = epoch, at
             return False
         return at.unit == first.unit and (first.step or 0) * 2 >= first.total
@@ -86,11 +86,7 @@ class Sections:
 
     def of_table(self, pairs: list[Pair]) -> list[Pair]:
         """Boxes and masks each have an AP."""
-        return (
-            [(name, f"{self._task}_{fuller}", value) for name, fuller, value in pairs]
-            if self._task
-            else pairs
-        )
+        return [(name, f"{self._task}_{fuller}".lstrip("_"), value) for name, fuller, value in pairs]
 
     def place(self, pairs: list[Pair], at: Counters) -> list[Pair]:
         counted = at.step is not None or at.epoch is not None
@@ -103,11 +99,8 @@ class Sections:
                 self._training_is_marked = counted or split_in(pairs[0][1]) == "train"
             return pairs
         names = {" ".join(fuller for name, fuller, _ in pairs if is_result(name))} - {""}
-        if (
-            counted
-            or names & self._seen
-            or any(split_in(fuller) not in ("", self._split) for _, fuller, _ in pairs)
-        ):
+        states_another = any(split_in(fuller) not in ("", self._split) for _, fuller, _ in pairs)
+        if counted or states_another or names & self._seen:
             self._split = ""
             return pairs
         self._seen |= names

@@ -46,6 +46,7 @@ class Line(NamedTuple):
 
 
 PART_OF_AN_EVALUATION = Statement(("batch",), has_step=True)
+BAR, TABLE = Statement(("bar", "/"), has_step=True), Statement(("table",), has_epoch=True)
 
 
 @lru_cache(maxsize=512)
@@ -68,10 +69,13 @@ class Headings:
         self._headings: dict[Statement, list[list[str]]] = {}
         self._visits: dict[Statement, tuple[Place, int]] = {}
 
-    def apply(self, statement: Statement, place: Place) -> Statement:
+    def apply(self, statement: Statement, place: Place, at: Counters) -> Statement:
         if statement not in self._headings and len(self._headings) >= _MOST_STATEMENTS:
             return statement
-        words = _LABEL.findall(ONE_OF_SEVERAL.sub(r"\1\2", self.last[:200]))
+        heading = self.last[:200]
+        if at.unit or at.epoch is not None:  # over such a line, only one word is a heading, as `Hits@20` is
+            heading, place, self.last = "" if " " in heading else heading, (at.epoch or 0, at.step or 0), ""
+        words = _LABEL.findall(ONE_OF_SEVERAL.sub(r"\1\2", heading)) if heading else []
         headings = self._headings.setdefault(statement, [words])
         last_place, visits = self._visits.get(statement, (None, 0))
         self._visits[statement] = place, visits + 1 if place == last_place else 1
@@ -104,6 +108,7 @@ class Statements:
         statement, latest, last = line.statement, self._curves.by_name.get(name), self._last.get(name)
         is_counted = statement.has_step or statement.has_epoch
         is_saving = ("saving" in statement.words or "saved" in statement.words) and not split_in(name)
+        is_aside = is_saving or statement == PART_OF_AN_EVALUATION
         if name.startswith("best"):  # it is told in many ways
             statement = Statement(under=statement.under)
         elif not is_counted and (is_saving or (latest and value > 1 and isclose(value, 100 * latest.value))):
@@ -118,14 +123,9 @@ class Statements:
         elif _goes_on(line, last):
             self._last[name] = last._replace(place=line.place)
             return name
-        elif _has_a_better_claim(statement, last.statement, name, latest):
+        elif _has_a_better_claim(statement, last, name, latest):
             self._hand_over(name, statement)
-        elif (
-            _repeats(value, latest.value)
-            or is_saving
-            or statement == PART_OF_AN_EVALUATION
-            or len(sharers) > _MOST_SHARERS
-        ):
+        elif is_aside or _repeats(value, latest.value) or len(sharers) > _MOST_SHARERS:
             return None
         else:
             sharers[statement] = self._another_name(name, statement, last.statement)
@@ -151,7 +151,7 @@ class Statements:
         own = [word for word in (*statement.words, *statement.under) if word not in shared]
         labels = [word for word in own if is_a_detail(word) and kind_of(word) != TIMING]
         words = labels[-2:] or [word for word in _TELLING if word in own][:1] or [fallback]
-        if not words[0] and (statement.has_step or other.has_step):
+        if not words[0] and (statement.has_step or other.has_step) and "step" not in statement.words:
             words = ["epoch" if other.has_step else "step"]
         taken = {*self._curves.by_name, *self._names[name].values()}
         names = ("_".join((*words, name)).lstrip("_"), *(f"{name}_{n}" for n in range(2, _MOST_SHARERS + 4)))
@@ -173,19 +173,21 @@ def _are_alike(words: list[str], others: list[str]) -> bool:
 
 def _goes_on(line: Line, last: Line) -> bool:
     """A line with the same values at the next count, or a first epoch, goes on, whatever its words."""
+    count, last_count = (each.place[0 if line.statement.has_epoch else 1] for each in (line, last))
+    starts_over = 0 <= count <= 1 < last_count and last.statement != BAR
     return (
         line.statement.counts == last.statement.counts
         and not line.statement.under
         and PART_OF_AN_EVALUATION not in (line.statement, last.statement)
-        and (line.place > last.place or 0 <= line.place[0] <= 1 < last.place[0])
+        and (line.place > last.place or starts_over)
         and (line.names <= last.names or line.names >= last.names)
     )
 
 
-def _has_a_better_claim(statement: Statement, owner: Statement, name: str, latest: Latest) -> bool:
+def _has_a_better_claim(statement: Statement, last: Line, name: str, latest: Latest) -> bool:
     """A line that recurs with the steps beats a lone one, and an evaluation's summary its batches."""
-    is_held_out = split_in(name) not in ("", "train")
+    owner, is_held_out = last.statement, split_in(name) not in ("", "train")
     if owner == PART_OF_AN_EVALUATION or (is_held_out and owner.has_step and "batch" in owner.words):
         return not statement.has_step
     is_steady = all(part[1] == part[2] for part in latest.parts.values())
-    return is_steady and any(statement.counts) and not any(owner.counts)
+    return is_steady and max(last.place) <= 1 and any(statement.counts) and not any(owner.counts)

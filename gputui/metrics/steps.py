@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from gputui.metrics.counters import Counters
+from gputui.metrics.counters import GLOBAL_UNITS, Counters
 from gputui.metrics.running_count import RunningCount
 
-GLOBAL_UNITS = ("global_step", "update", "num_timesteps", "total_timesteps")
 Place = tuple[float, float]  # the epoch and the count as they were last stated, or -1
-_PER_EPOCH_UNITS = ("", "bar", "batch")
+_PER_EPOCH_UNITS = ("", "bar", "inner bar", "batch")
+_MOST_LOOPS = 64
 
 
 class TrainingLoop:
@@ -17,50 +17,52 @@ class TrainingLoop:
         self.step = 0.0
         self.restarted = False
         self.spans_epochs = False
-        self.is_new = True  # nothing has been recorded at its steps
         self.total = 0.0
-        self.count: float | None = None
+        self.count = -1.0  # as it was last stated
+        self.trains = False  # it comes with metrics or an epoch, or says so
         self.epoch: float | None = None
         self._running_count = RunningCount()
         self._per_epoch = False
         self._seen_part_way = False
 
     def advance(self, count: float, at: Counters, epoch: float | None, first_epoch: int) -> None:
-        last, total = self.count, at.total
-        new_epoch = epoch != self.epoch and epoch is not None and self.epoch is not None
-        later_epoch = new_epoch and (epoch or 0) > (self.epoch or 0)
-        starts_over = False
-        if last is None:
-            self._per_epoch = epoch is not None and _counts_one_epoch(count, at, epoch - first_epoch)
+        last, total, starts_over = self.count, at.total, False
+        is_new_epoch = self.epoch is not None and epoch != self.epoch
+        counts_one_epoch = epoch is not None and _counts_one_epoch(count, at, epoch - first_epoch)
+        if last < 0:
+            self._per_epoch = counts_one_epoch
         elif count < last:
-            starts_over = new_epoch or count * 10 <= last
-            self._per_epoch = self._per_epoch or (later_epoch and not self.spans_epochs)
+            starts_over = is_new_epoch or count * 10 <= last
+            self.restarted |= count * 2 <= last
+            self._per_epoch |= is_new_epoch and not self.spans_epochs
         elif count == last:
             # A bar may be given its new label before it moves or is reset, unless it is only ever drawn full.
-            is_redrawn = at.unit == "bar" and (self._seen_part_way or count < total or epoch == self.epoch)
+            is_redrawn = at.unit.endswith("bar") and (self._seen_part_way or epoch == self.epoch)
             if is_redrawn and count:
                 return
             starts_over = epoch != self.epoch and not is_redrawn and not self.spans_epochs
-        elif later_epoch and not self.restarted:
+        elif is_new_epoch and not (self.restarted or (at.epochs and counts_one_epoch)):
             self.spans_epochs, self._per_epoch = True, False
-        self._seen_part_way = self._seen_part_way or count < total
-        before = self.step - (last or 0)
+        self._seen_part_way |= count < total
         self.step = self._running_count.steps(count, total, starts_over)
-        self.restarted = self.restarted or self.step - count > before
+        self.restarted |= self._running_count.restarts > 0
         self.count, self.total, self.epoch = count, total, epoch
-        if self._per_epoch and (count != last or starts_over) and epoch is not None:
+        if self._per_epoch and epoch is not None and (count != last or starts_over):
             self.go_on_from(int(epoch - first_epoch) * total)
 
+    @property
+    def is_done(self) -> bool:
+        return self.count >= self.total
+
     def go_on_from(self, before: float) -> None:
-        count = self.count or 0
-        if before > self.step - count:
+        if before > self.step - self.count:
             self._running_count = RunningCount(before)
-            self.step = self._running_count.steps(count)
+            self.step = self._running_count.steps(self.count)
 
 
 def _counts_one_epoch(count: float, at: Counters, epochs_done: float) -> bool:
-    """Judge this at the first sighting, which may be that of a resumed run."""
-    if not at.total or at.unit.startswith("global"):
+    """One sighting must do, since the first may be that of a resumed run."""
+    if not at.total:
         return False
     if at.epochs:
         return not 0 <= count / at.total * at.epochs - epochs_done <= 1.001
@@ -71,9 +73,8 @@ class Steps:
     def __init__(self) -> None:
         self.first_epoch = 1
         self.stated_epoch: float | None = None
-        self.epoch_on_bar: int | None = None
         self.stated_loop: TrainingLoop | None = None
-        self._heading: Counters | None = None
+        self.heading: Counters | None = None  # a step with no value may be a setting, until a value follows
         self._loops: dict[tuple[str, float], TrainingLoop] = {}
         self._epochs = RunningCount()
         self._last_epoch = 0.0
@@ -83,30 +84,13 @@ class Steps:
         if epoch == 0:
             self.first_epoch = 0
 
-    def state_heading(self, at: Counters) -> None:
-        """Note a step on a line with no value.
-
-        It may be a setting, so it counts only once a value follows.
-        """
-        self._heading = at
-
-    def state_pause(self, at: Counters) -> None:
-        """Note the step at which training pauses for an evaluation, or resumes, unless it lies behind."""
-        loop = self.stated_loop
-        is_ahead = loop is None or (loop is self.known_loop(at) and (at.step or 0) >= (loop.count or 0))
-        if at.unit in ("step", "iter", "global_step") and not at.total and is_ahead:
-            self._heading = at
-
     def inherited_loop(self) -> TrainingLoop | None:
-        if self._heading:
-            self.stated_loop = self.loop(self._heading)
+        if self.heading:
+            self.stated_loop = self.loop(self.heading)
         return self.stated_loop
 
     def epoch(self) -> float | None:
-        """Return the last one stated, carried on through folds.
-
-        Ask only when there is a value to put at it.
-        """
+        """Return the last one stated, carried on through folds. Ask only when a value is to be put at it."""
         epoch = self.stated_epoch
         if epoch is None:
             return None
@@ -116,25 +100,24 @@ class Steps:
 
     def place(self, loop: TrainingLoop | None = None) -> Place:
         loop = loop or self.stated_loop
-        count = loop.count if loop else None
-        return -1 if self.stated_epoch is None else self.stated_epoch, -1 if count is None else count
+        return -1 if self.stated_epoch is None else self.stated_epoch, loop.count if loop else -1
 
-    def known_loop(self, at: Counters) -> TrainingLoop | None:
-        return self._loops.get((at.unit, at.total))
+    def is_trainings(self, at: Counters) -> bool:
+        """Tell whether the step on an evaluation's line is that of training, and not of its own batches."""
+        training = self.stated_loop
+        if at.step is None or at.unit in ("", "batch") or at.unit in GLOBAL_UNITS:
+            return at.unit in GLOBAL_UNITS
+        if training is None:
+            return not at.total and self.stated_epoch is None
+        return at.total in (0, training.total) and at.step >= training.count and not training.restarted
 
     def loop(self, at: Counters) -> TrainingLoop:
         """Return the loop of this step, moved on to it."""
-        self._heading = None
-        key = at.global_step[0] if at.global_step else at.unit, 0 if at.global_step else at.total
-        loop = self._loops.get(key)
-        if loop is None:
-            if len(self._loops) > 64:
-                del self._loops[next(iter(self._loops))]
-            loop = self._loops[key] = TrainingLoop()
-        if at.global_step:
-            loop.advance(at.global_step[1], Counters(unit="global"), None, 0)
-        elif at.unit in GLOBAL_UNITS and not at.total:
-            loop.advance(at.step or 0, at, None, 0)
-        else:
-            loop.advance(at.step or 0, at, self.stated_epoch, self.first_epoch)
+        self.heading = None
+        if len(self._loops) > _MOST_LOOPS:
+            del self._loops[next(iter(self._loops))]
+        loop = self._loops.setdefault((at.unit, at.total), TrainingLoop())
+        loop.advance(
+            at.step or 0, at, None if at.unit in GLOBAL_UNITS else self.stated_epoch, self.first_epoch
+        )
         return loop

@@ -12,6 +12,7 @@ from gputui.metrics.rewording import NUMBER
 
 _NUMBER = re.compile(NUMBER)
 _COUNT = re.compile(r"(\d{1,15})(?:/(\d{1,15}))?")
+_RULING = re.compile(r"[|│┃\t]|  ")
 _WIDE_GAP = re.compile(r"[|│┃&\t,]| {2,}")
 _ANY_GAP = re.compile(r"[|│┃&\\\t, ]+")
 _LIST = re.compile(r"\[[^][]{1,400}\]")
@@ -20,7 +21,6 @@ _GROUP = re.compile(r"([A-Za-z]+)\(([PR])$")  # Ultralytics: Box(P R mAP50 mAP50
 _ABBREVIATED = {"P": "precision", "R": "recall", "e": "epoch", "E": "epoch", "#": "step"}
 _OVERALL = ("all", "global")
 _BOX_ROW = re.compile(r" {0,8}[|│]( {0,80})([^\W\d][^|│]{0,200})[|│]([^|│]{0,200})[|│]")
-_OPEN_ROW = re.compile(rf" {{0,80}}(\S{{1,128}}) {{2,120}}({NUMBER})")
 _STEP_NAMES = ("total_timesteps", "global_step", "step", "totalenvinteracts", "iteration", "iter")
 _MOST_ROWS = 2048
 
@@ -57,13 +57,8 @@ class TableColumns:
         return bool(self._counted or self._once)
 
     def read_header(self, text: str) -> bool:
-        is_cut = "  " in text or "|" in text or "\t" in text or "│" in text or "┃" in text
-        if (
-            not (is_cut or ("," in text and ", " not in text and text[0].isalpha()))
-            or "=" in text
-            or ": " in text
-            or len(text) > 4096
-        ):
+        is_a_csv = "," in text and ", " not in text and text[0].isalpha()
+        if not (is_a_csv or _RULING.search(text)) or len(text) > 4096:
             return False
         cells = _cells(_WIDE_GAP, text)
         if len(cells) < 2 or not all(map(_HEADING.fullmatch, cells)):
@@ -98,8 +93,6 @@ class TableColumns:
         names = next((names for names in headers if len(names) == len(cells)), None)
         if names is None or not (cells[0] in _OVERALL or count or _NUMBER.fullmatch(cells[0])):
             return None
-        if 2 * sum(cell[-1].isdigit() or cell == "nan" for cell in cells) < len(cells):
-            return None
         at = Counters()
         if headers is once:
             goes_on = is_result(names[0])
@@ -110,15 +103,14 @@ class TableColumns:
             headers.append([name for name, cell in zip(names, cells, strict=True) if cell not in "+*"])
         pairs = []
         for name, cell in zip(names, cells, strict=True):
-            kind = kind_of(name)
+            kind, figures = kind_of(name), cell.rstrip("%").split(";")
+            is_a_metric = kind > OTHER or name == wanted or (kind >= KNOB and not cell.isdigit())
             if kind == COUNTER and (count := _COUNT.fullmatch(cell)):
                 if name.lower().startswith("ep") and name != "episode":
                     at.epoch, at.epochs = int(count[1]), int(count[2] or 0)
                 else:
                     at.step, at.total, at.unit = int(count[1]), int(count[2] or 0), name
-            elif all(map(_NUMBER.fullmatch, figures := cell.rstrip("%").split(";"))) and (
-                kind > OTHER or name == wanted or (kind >= KNOB and not cell.isdigit())
-            ):
+            elif is_a_metric and all(map(_NUMBER.fullmatch, figures)):
                 pairs += listed(name, name, figures, is_bracketed=True)
         return pairs, at
 
@@ -127,42 +119,28 @@ class Box:
     """Its rows are held until it closes, since its step may come last."""
 
     def __init__(self) -> None:
-        self.is_open = False
         self._entries: dict[str, float] = {}
         self._section = ""
-        self._without_sides = False
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._entries or self._section)
 
     def read_row(self, text: str) -> bool:
-        if row := _BOX_ROW.fullmatch(text):
-            name, number = row[2].strip(), row[3].strip()
-            if name.endswith("/") and not number:
-                self._section = name
-            elif _NUMBER.fullmatch(number):
-                self._add((self._section if len(row[1]) > 1 else "") + name, number)
-            else:
-                return self.is_open
-        elif " metric " in text and "DataLoader 0" in text:  # Lightning, without Rich
-            self._without_sides = "DataLoader 1" not in text
-        elif self._without_sides and (row := _OPEN_ROW.fullmatch(text)):
-            self._add(row[1], row[2])
-        elif not (self._without_sides and not self._entries and text[:1] in ("─", "-")):
+        if not (row := _BOX_ROW.fullmatch(text)):
             return False
-        self.is_open = True
-        return True
-
-    def _add(self, name: str, number: str) -> None:
-        if len(self._entries) < _MOST_ROWS:
+        name, number = row[2].strip(), row[3].strip()
+        if name.endswith("/") and not number:
+            self._section = name
+        elif _NUMBER.fullmatch(number) and len(self._entries) < _MOST_ROWS:
+            name = (self._section if len(row[1]) > 1 else "") + name
             self._entries["_".join(map(tidy, name.split()))] = float(number)
+        return self.is_open
 
     def close(self, wanted: str | None) -> Reading:
-        entries, self._entries = self._entries, {}
-        self.is_open, self._section, self._without_sides = False, "", False
+        entries, self._entries, self._section = self._entries, {}, ""
         short = {name.rpartition("/")[2].lower(): value for name, value in entries.items()}
         unit = next((name for name in _STEP_NAMES if counter_among(short, name) is not None), "")
         at = Counters(counter_among(short, "epoch"), step=short.get(unit), unit=unit)
-        if not (wanted in entries or any(map(is_result, entries))):
-            return [], Counters()
-        pairs = [
-            pair for pair in metrics_among(entries, wanted) if pair[0].rpartition("/")[2].lower() != unit
-        ]
-        return pairs, at if pairs else Counters()
+        pairs = [each for each in metrics_among(entries, wanted) if each[0].split("/")[-1].lower() != unit]
+        return (pairs, at) if wanted in entries or any(map(is_result, entries)) else ([], Counters())

@@ -5,16 +5,7 @@ from __future__ import annotations
 import re
 
 from gputui.metrics.clauses import AVERAGES, EXTREMES, ONE_OF_SEVERAL, Clause, is_a_detail, last_split
-from gputui.metrics.names import (
-    COUNTER,
-    HELD_OUT_LABEL,
-    KNOB,
-    LIKELY_RESULT,
-    SPLITS,
-    is_result,
-    kind_of,
-    split_in,
-)
+from gputui.metrics.names import COUNTER, HELD_OUT_LABEL, KNOB, SPLITS, is_result, kind_of, split_in
 
 _HELD_OUT_LINE = re.compile(
     r"\W{0,8}(?:(?:epoch|step)[ \d/:=#\[\](),|-]{1,24})?"
@@ -40,7 +31,7 @@ class Wording:
         self._split = self._last_stated = ""
         which = ONE_OF_SEVERAL.search(lowered.partition(".")[0])
         self._variant = which[1] + which[2] if which else label
-        self._best = False
+        self._best = self._of_the_best = False  # the next value is, and the whole line is
         self._results: list[str] = []
         self._fullers: list[str] = []
         self._last_details: tuple[str, ...] = ()
@@ -56,15 +47,13 @@ class Wording:
         if _AVERAGED_MODEL.search(words):
             self._variant = "ema"
         if _BEST.search(clause.lead.lower()) or (counts_the_best(clause.name) and not self._results):
-            self._best = True
-        if "current" in words:
-            self._best = False
+            self._best = self._of_the_best = True
 
     def names(self, clause: Clause) -> tuple[str, str]:
         bare, prefix = clause.name, clause.prefix
         extreme = next((word for word in clause.words if word in EXTREMES), "")
         stated = split_in(f"{prefix} {bare}")
-        if clause.kind >= LIKELY_RESULT:
+        if clause.is_a_result:
             self._note_result(clause, stated, extreme)
             prefix = prefix or ("" if stated or extreme or bare.startswith("best") else self._opening)
         details = [word for word in clause.details if not self._variant.startswith(word)]
@@ -92,7 +81,7 @@ class Wording:
     def _note_result(self, clause: Clause, stated: str, extreme: str) -> None:
         if extreme:
             self._best = extreme == "best" and not self._results
-        elif clause.name in self._results and not (self._best and _BEST.search(clause.lead.lower())):
+        elif clause.name in self._results and not (clause.prefix and self._of_the_best):
             self._best = False  # "best acc 0.9, acc 0.8"
             self._split = self._last_stated or self._split  # "train_loss=1 acc=2 val_loss=3 acc=4"
         self._last_stated = stated or self._last_stated

@@ -106,5 +106,12 @@ def test_lightnings_length_is_used_only_while_it_is_credible(job, said, figures)
     assert set(run.figures[: -len(figures)]) <= {None}
 
 
+def test_nested_bars_of_one_length_are_two_loops(job):
+    file = io.StringIO()
+    for _ in tqdm(range(2), file=file, mininterval=0, position=0):
+        list(tqdm(range(2), file=file, mininterval=0, position=1, leave=False))
+    assert job().write_by_redraw(file.getvalue()).figures == EIGHTHS[::2]
+
+
 def test_another_programs_bare_epoch_may_count_from_one_and_gives_no_figure(job):
     assert job().write("epochs=2\nEpoch 1:  50%|# | 2/4 [00:00<00:00, 9it/s, loss=1]\n").figures == [None]

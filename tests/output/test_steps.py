@@ -64,6 +64,7 @@ def steps(run, name="loss"):
         (lines("seed: 1", "epoch: 300", "Epoch 1", "loss=3"), [1]),
         (lines("step 40 acc=0.5", "loss=3"), [40]),
         (lines("Step 40", "loss=3"), [40]),
+        (lines("Epoch 1", "Loss of the epoch:0.75", "Epoch 2", "Loss of the epoch:0.5"), [1, 2]),
         (lines(bar("", 7, 10), "loss=3"), [1]),
         (lines("epoch 1 step 100 loss=3", "epoch 1 loss=2", "epoch 2 step 200 loss=1"), [100, 200]),
         (lines("epoch 1 loss=3", "epoch 2 loss=2", "epoch 3 step 900 loss=1"), [1, 2]),
