@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Benchmarks measure a real installation, beside the peers that pip has.
 INSTALLED := build/installed/bin
 # The default kind of editable install would add 20 ms to each of the tests' thousands of processes.
-INSTALL := $(BIN)/pip install -q --config-settings editable_mode=compat -e
+INSTALL := $(BIN)/pip install -q --no-compile --config-settings editable_mode=compat -e
 PYTEST := $(BIN)/pytest -q -n $(or $(WORKERS),5) --dist worksteal
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -21,8 +21,7 @@ test-thorough: .venv/.test
 # These two need micromamba. Their environments are kept in ~/.cache/gputui-tests.
 # A few tests for each thing that differs between Pythons, SQLites and versions of the dependencies.
 EVERY_PYTHON = -m every_python $(shell grep -rl --include=*.py mark.every_python tests)
-test-pythons:
-	$(MAKE) -j1 test-under-conda-oldest test-under-conda-newest test-under-lowest
+test-pythons: test-under-conda-oldest test-under-conda-newest test-under-lowest
 
 test-under-%:
 	folder=$$(bash tests/environment.sh $*) && \

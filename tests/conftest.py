@@ -41,6 +41,14 @@ def lab(tmp_path):
     lab.close()
 
 
+@pytest.fixture(scope="module")
+def shared_lab(tmp_path_factory):
+    """One for all the cases of a long table, each of which lays out its own files and names its own job."""
+    lab = Lab(tmp_path_factory.mktemp("shared"))
+    yield lab
+    lab.close()
+
+
 @pytest.fixture
 def inside_lab(lab, monkeypatch):
     """The same, for code that runs in the test's own process."""

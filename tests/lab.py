@@ -22,6 +22,7 @@ from gputui.system.processes import all_processes, look_up, read_proc, send_sign
 ROOT = Path(__file__).parent.parent
 GPUTUI = [sys.executable, "-m", "gputui"]
 PATIENCE = 60
+_STARTED = look_up(os.getpid()).started
 
 
 def eventually(condition, what="the condition", patience=PATIENCE):
@@ -220,7 +221,8 @@ class Lab:
                 output = ""
             return output.startswith(folder) or f"={folder}".encode() in read_proc(pid, "environ")
 
-        return [p for p in all_processes() if p.alive and p.pid != os.getpid() and belongs(p.pid)]
+        later = (p for p in all_processes() if p.started >= _STARTED and p.pid != os.getpid())
+        return [p for p in later if p.alive and belongs(p.pid)]
 
     def close(self):
         for child in self._children:

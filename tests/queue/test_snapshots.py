@@ -18,15 +18,15 @@ pytestmark = pytest.mark.thorough
 
 
 @pytest.mark.parametrize("name", IDIOMS)
-def test_as_by_hand_in_git(lab, name):
+def test_as_by_hand_in_git(shared_lab, name):
     command, files = IDIOMS[name]
-    check_same_as_by_hand(lab, files, command, in_git=True)
+    check_same_as_by_hand(shared_lab, files, command, in_git=True)
 
 
 @pytest.mark.parametrize("name", SELF_CONTAINED)
-def test_as_by_hand_outside_git_once_the_files_are_gone(lab, name):
+def test_as_by_hand_outside_git_once_the_files_are_gone(shared_lab, name):
     command, files = IDIOMS[name]
-    check_same_as_by_hand(lab, files, command, in_git=False, deletes=True)
+    check_same_as_by_hand(shared_lab, files, command, in_git=False, deletes=True)
 
 
 def test_an_unset_path_that_is_added_to_still_brings_the_working_folder(lab):
@@ -250,15 +250,15 @@ def test_a_checkout_in_another_repository_changes_nothing_here(repo):
         ("/bin/cat conf/config.yaml", "conf/config.yaml"),
     ],
 )
-def test_a_miss_is_known(lab, command, missed):
+def test_a_miss_is_known(shared_lab, command, missed):
     files = {**TRAIN, "train.pl": f"print '{OLD}'", "plain.sh": f"#!/bin/sh\necho {OLD}", "unread.py": OLD}
     files["train.py"] = "import sys; sys.path.append('.')\n" + TRAIN["train.py"]
-    outcome, job = through_gputui(lab, files, command, in_git=True)
+    outcome, job = through_gputui(shared_lab, files, command, in_git=True)
     assert NEW in outcome.output
     assert missed in job["missed_edits"]
     assert "unread.py" not in job["missed_edits"]
     assert job["code"]["changed"]
-    assert f"+{files[missed].replace(OLD, NEW).splitlines()[-1]}" in lab.run("diff", 1).stdout
+    assert f"+{files[missed].replace(OLD, NEW).splitlines()[-1]}" in shared_lab.run("diff", job["id"]).stdout
 
 
 @pytest.mark.parametrize(

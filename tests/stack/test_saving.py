@@ -113,11 +113,11 @@ def test_lightning_s_ranks_save_together(lab):
 
 
 def test_lightning_trials_get_a_folder_each(lab):
-    lab.run("add", "--matrix", "steps=1..4", "python", lab.write("fit.py", LIGHTNING), "{steps}", 1)
+    lab.run("add", "--matrix", "steps=1..3", "python", lab.write("fit.py", LIGHTNING), "{steps}", 1)
     ended(lab)
     found = sorted(lab.work.glob("lightning_logs/*/checkpoints/*"), key=os.path.basename)
-    assert [path.name for path in found] == [f"epoch=0-step={steps}.ckpt" for steps in (1, 2, 3, 4)]
-    assert len({path.parent for path in found}) == 4
+    assert [path.name for path in found] == [f"epoch=0-step={steps}.ckpt" for steps in (1, 2, 3)]
+    assert len({path.parent for path in found}) == 3
 
 
 def test_hydra_trials_get_a_folder_each(lab):

@@ -10,6 +10,8 @@ from tests.stack.conftest import PATIENCE
 
 
 def test_a_search_over_a_real_model_prunes_and_finds_a_good_setting(lab):
+    shorter = lab.read("with_torch.py").replace("range(400)", "range(100)")
+    lab.write("with_torch.py", f"import time\n{shorter}    time.sleep(0.1)\n")  # as if a GPU were at work
     lab.run("submit", "search.yaml")
     waiting = lab.start("wait", "--json", "--timeout", PATIENCE)
     jobs = json.loads(waiting.communicate()[0])

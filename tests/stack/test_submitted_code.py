@@ -104,7 +104,9 @@ def test_uv_runs_it_and_keeps_its_environment(lab):
 
 
 @pytest.mark.parametrize("name", IDIOMS)
-def test_as_by_hand_under_python_3_8(lab, conda, name):
-    lab.env["PATH"] = f"{Path(conda, 'oldest-python/bin')}:{lab.env['PATH']}"
+def test_as_by_hand_under_python_3_8(shared_lab, conda, name, monkeypatch):
+    monkeypatch.setitem(
+        shared_lab.env, "PATH", f"{Path(conda, 'oldest-python/bin')}:{shared_lab.env['PATH']}"
+    )
     command, files = IDIOMS[name]
-    check_same_as_by_hand(lab, files, command, in_git=False)
+    check_same_as_by_hand(shared_lab, files, command, in_git=False)
