@@ -60,10 +60,12 @@ def read_clause(gap: str, wanted: str | None) -> Clause:
     lead, words = text[: len(text) - len(phrase)], _WORD.findall(phrase)
     results = [at for at, word in enumerate(words) if wanted in (word, tidy(word)) or is_result(word)]
     head = results[-1] if results else len(words) - 1
-    is_a_flag = words and not separator and f"--{words[head]}" in phrase
-    if not words or not words[head][0].isalpha() or is_a_flag or phrase[-1] in "+~":
+    is_a_flag_or_path = (
+        words and not separator.strip("-") and (f"--{words[head]}" in phrase or words[head].count("/") > 1)
+    )
+    if not words or not words[head][0].isalpha() or is_a_flag_or_path or phrase[-1] in "+~":
         return Clause(lead + phrase, separator)
-    start = max([0, head - 3, *(at + 1 for at in range(head) if words[at].isdigit())])
+    start = max([0, head - 3, *(at + 1 for at in range(head) if words[at].lstrip("Ee").isdigit())])
     lead, before, name = " ".join((lead, *words[:start])), words[start:head], words[head]
     name = name if name == wanted else tidy(name)
     if results:

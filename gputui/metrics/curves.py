@@ -25,8 +25,8 @@ _MOST_FOLDS, _MOST_FOLDED = 100, 32
 # Where a value comes from. For one name, a later source in this list silences the earlier ones.
 SIDE_BAR, WANDB_SUMMARY, LOG, CSV, WANDB, EVENTS, REPORTED = range(7)
 # What a second value at one step is: usually an evaluation after training; usually just another value, as in
-# an epoch; or a newer state of the same one, as on a bar.
-EXACT, COARSE, REDRAWN = range(3)
+# an epoch; surely another, since training has moved on; or a newer state of the same one, as on a bar.
+EXACT, COARSE, FURTHER, REDRAWN = range(4)
 
 Point = tuple[float, float, float]  # a step, a value and a time
 
@@ -187,7 +187,9 @@ class Curves:
 
     @staticmethod
     def _is_afterwards(latest: Latest, kind: int, values: dict[str, float]) -> bool:
-        if any(kind_of(name) == KNOB for name in values):  # an evaluation has no learning rate
+        if kind == FURTHER or any(
+            kind_of(name) == KNOB for name in values
+        ):  # an evaluation has no learning rate
             return False
         is_a_habit = len(latest.held) >= min(latest.lone_steps, _MOST_AFTERWARDS)
         return latest.lone_steps >= (2 if kind == COARSE else 1) and not is_a_habit

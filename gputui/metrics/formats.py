@@ -27,8 +27,7 @@ _PREAMBLE = re.compile(
 )
 _HELD_OUT_LOGGER = re.compile(rf"(?<![\w./])({HELD_OUT_LABEL})(?![\w./])")
 _LEADING_EPOCH = re.compile(r"(\d{1,9})/(\d{1,9}) {2}")  # a table's row, as in Ultralytics
-_COMPLAINT = re.compile(r"(?:Error|Exception|Warning): ")
-_ERROR_RATE = re.compile(r"(?i:\b(?:abs\w*|squared?|test|val\w*|train\w*|mean|top-?\d)) Error: +[\d.]")
+_COMPLAINT = re.compile(r"(?:\wError|Exception|Warning): |Error: (?! *-?[\d.])")
 _WARNING = re.compile(r" \S{1,300}\.py:\d+: \w*Warning: |(?<=.)Traceback \(most")
 _AFTER_A_KERAS_EPOCH = ("val_", "learning_rate")
 _FOLD = re.compile(r"(?<![\w/-])(?i:fold)[\"' :#=\[(]{0,4}(\d{1,3})\b(?!\.\d)")
@@ -72,7 +71,7 @@ class FormatReader:
         bar = find_tqdm(line)
         if bar is None or not bar[2] or CURSOR_UP in line:
             return False
-        names_the_epoch = self._progress.in_epochs and EPOCH.search(line.lower())
+        names_the_epoch = self._progress.epochs and EPOCH.search(line.lower())
         return not (names_the_epoch or self._progress.continues(amount(bar[1]), amount(bar[2])))
 
     def read(self, line: str) -> None:
@@ -129,7 +128,7 @@ class FormatReader:
     def _read_print(self, text: str) -> None:
         self._progress.lightning.read(text)
         self._in_traceback = "Traceback (most" in text or text.startswith('  File "')
-        self._in_source = self._in_traceback or bool(_COMPLAINT.search(text) and not _ERROR_RATE.search(text))
+        self._in_source = self._in_traceback or bool(_COMPLAINT.search(text))
         if self._in_source:
             # A print that does not end its line is followed on it by the complaint.
             if warning := _WARNING.search(text, 0, 2048):
@@ -203,7 +202,7 @@ class FormatReader:
         after_epoch = end is not None and end[0] == epoch and (done, total) != (end[1], end[1])
         # Outside `fit`, this is `evaluate`, `predict` or a download.
         validates = any(name.startswith("val_") for name, _, _ in pairs)
-        is_fitting = validates or (self._progress.in_epochs and self._progress.value != 1)
+        is_fitting = validates or (self._progress.epochs and self._progress.value != 1)
         if after_epoch or not (pairs and is_fitting):
             self._recorder.record_aside(pairs)
             return

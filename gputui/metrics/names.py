@@ -40,7 +40,7 @@ FILLER = re.compile(
 _COUNTER = re.compile(
     r"(?:global_|_|\w+@)?(?:step|epoch|ep|iter|iteration|it|batch|update|episode|round)(?:_idx|_end|_num|_no|\d+)?"
     r"|(?:total|train|val|eval|test|cur|current|local)_(?:step|iter|epoch|batch|episode)"
-    r"|num_updates|(?:\w+/)?(?:total_|num_)?timesteps"
+    r"|num_updates|(?:\w+/)?(?:\w+_)?timesteps"
 )
 _SETTING = re.compile(
     r"(?:^|[_/.-])(?:v_num|version|port|pid|seed|rank|(?<!loss_)id|size|workers|epochs|steps|iters|dropout|decay|momentum"
@@ -48,13 +48,13 @@ _SETTING = re.compile(
     r"|weights|coeff|coefficient|patience|imgsz|interval|freq|frequency|every|thr|split|range|list|lambdas|mom"
     r"|smoothing|factor|multiplier|dim|layers|heads|channels|classes|params|parameters|samples|examples|images"
     r"|instances|labels|batches|iterations|updates|bsz|wpb|fold|run|trial|support|min_\w*delta"
-    r"|per_class|num|count|numsteps|loaded|skipped|hyp_len|ref_len)$"
+    r"|per_class|num|count|numsteps|loaded|skipped|hyp_len|ref_len|scale_loss)$"
     r"|^(?:num|max|min_num|n|number_of)_(?!.*(?:loss|acc|reward|err|iou|auc|f1|dice|psnr|score))"
     r"|^(?:lambda|weight|use|w)_.*loss|(?:loss|iou|kl)_(?:scale|t|lambda|alpha|beta|gamma|w|type|target)$"
     r"|^(?:train|val|valid|validation|eval|test)[_-](?:ratio|frac|fraction|portion|percent|len|num|count|numsteps|set|data)$"
     r"|^(?:n|n/\w+|prev|previous|instance|episodes|frames|(?:env|gradient)_step|best_\w+_epoch)$"
     r"|^[\u03b1\u03b3]$"  # alpha and gamma, which label a run
-    r"|^(?!loss).*thres|^(?:target|desired)_kl$|\.(?:py|cc|cpp|sh|com|org|log|txt)$"
+    r"|(?:cfg|config|args)/|^(?!loss).*thres|^(?:target|desired)_kl$|\.(?:py|cc|cpp|sh|com|org|log|txt)$"
 )
 _COEFFICIENT = re.compile(r"(?:dice|iou|jacc?ard|corr\w*)_coef\w*$")  # a result, unlike `entropy_coef`
 _TIMING = re.compile(
@@ -107,7 +107,3 @@ def is_dump(kinds: list[int]) -> bool:
     if kinds.count(SETTING) < 3 or SURE_RESULT in kinds:
         return False
     return LIKELY_RESULT not in kinds or (len(kinds) >= 8 and kinds[-1] != LIKELY_RESULT)
-
-
-def is_about_settings(lowered: str) -> bool:
-    return bool(re.search(r"weight|config|\bargs|param|\bcfg|option|setting", lowered))

@@ -26,7 +26,7 @@ _SPLIT_AFTERWARDS = re.compile(rf" ?(?:[(\[]|on (?:the )?)({'|'.join(SPLITS)})\b
 _RATE = re.compile(r"(?i)lr|rate")
 _COUNTED = re.compile(r"(?:step|iter|iteration|epoch)\b")
 _CALL = re.compile(r"\w\(\w+=")
-_WEIGHTS = re.compile(r"[^=:]*\bweights? ?[:(]")
+_OF_SETTINGS = re.compile(r"[^=:]*\b(?:weights? ?[:(]|thresholds\b|findfont)")
 _LONGEST_LIST, _MOST_VALUES = 6, 1024
 
 
@@ -36,14 +36,11 @@ def without_pairs(text: str) -> str:
 
 def qualified(pairs: list[Pair], split: str) -> list[Pair]:
     """Give the split of an earlier line, or a prefix, to values that state none."""
-    return [
-        (name, f"{split}_{fuller}" if _takes_a_split(name, fuller) else fuller, value)
-        for name, fuller, value in pairs
-    ]
-
-
-def _takes_a_split(name: str, fuller: str) -> bool:
-    return names.kind_of(name) > KNOB and not names.split_in(fuller) and not name.startswith("best")
+    found = []
+    for name, fuller, value in pairs:
+        takes_it = names.kind_of(name) > KNOB and not (names.split_in(fuller) or name.startswith("best"))
+        found.append((name, f"{split}_{fuller}" if takes_it else fuller, value))
+    return found
 
 
 def _named_numbers(text: str, wanted: str | None, averages: bool) -> list[tuple[Clause, list[str]]]:
@@ -83,12 +80,12 @@ def read_pairs(
     With `averages`, `0.47 (1.56)` gives the second figure.
     """
     text = plainly(text, wanted)
-    if "(" in text and (call := _CALL.search(text)):  # Namespace(lr=0.1), a model's repr
+    if call := _CALL.search(text):  # Namespace(lr=0.1), a model's repr
         text = text[: call.start()]
         if not _VALUE.search(text):
             return None
     lowered = text.lower()
-    if "weight" in lowered and _WEIGHTS.match(lowered):  # of the terms of a loss
+    if _OF_SETTINGS.match(lowered):
         return None
     numbers = _named_numbers(text, wanted, averages)
     if not numbers:
@@ -104,23 +101,21 @@ def read_pairs(
         wording.pass_over(clause)
         is_whole = figures[0].lstrip("+-").isdigit()
         kind = OTHER if clause.name == "total" and not is_whole else clause.kind
-        is_amid_a_step = is_counted and bool(found)
-        if not clause.name or not _is_a_value(clause, figures[0], has_result, trusted, is_amid_a_step):
+        if not _is_a_value(clause, figures[0], has_result, trusted, is_counted and bool(found)):
             continue
         if figures[1:] and "[" in clause.separator and not is_counted and max(map(len, figures)) < 5:
             kind = SETTING  # a list of round figures
         kinds.append(kind)
         trusted |= kind == SURE_RESULT or kind == (COUNTER if is_whole else LIKELY_RESULT)
-        if clause.separator == "=" and not is_whole and kind in (TIMING, OTHER) and not clause.name.isupper():
-            is_assigned = True
+        is_assigned |= (
+            clause.separator == "=" and kind in (TIMING, OTHER) and not (is_whole or clause.name.isupper())
+        )
         is_a_label = kind == KNOB and has_result and not (is_counted or found or _RATE.search(clause.name))
         if kind > (COUNTER if is_a_report else TIMING) and not (is_a_label or counts_the_best(clause.name)):
             found += listed(*wording.names(clause), figures, is_bracketed="[" in clause.separator)
-    is_scheduled = _COUNTED.search(lowered)
     has_settings = kinds.count(SETTING) > 1 or (not is_assigned and (SETTING in kinds or KNOB in kinds))
-    if names.is_dump(kinds) or (
-        has_settings and (not trusted or (SETTING in kinds and max(kinds) <= KNOB and not is_scheduled))
-    ):
+    has_nothing_else = SETTING in kinds and max(kinds) <= KNOB and not _COUNTED.search(lowered)
+    if names.is_dump(kinds) or (has_settings and (has_nothing_else or not trusted)):
         return None
     if not (trusted or (is_assigned and is_a_report)):
         return []
@@ -130,8 +125,8 @@ def read_pairs(
 
 def _is_a_value(clause: Clause, number: str, has_result: bool, trusted: bool, is_amid_a_step: bool) -> bool:
     decimals = 9 if number[-1].isalpha() else len(number.rstrip("%").partition(".")[2])  # nan is measured
-    if clause.is_a_result:
-        return clause.separator != "of" or decimals > 0  # "a loss of 20%" is prose
+    if clause.is_a_result or not clause.name:
+        return bool(clause.name) and (clause.separator != "of" or decimals > 0)  # "a loss of 20%" is prose
     is_spaced = not clause.separator.strip("[(-")
     if is_spaced and clause.name.lower() in SPLITS:  # as in `epoch 3 | train 0.312 | val 0.415`
         return trusted and decimals > (0 if number.endswith("%") else 2)
@@ -141,7 +136,8 @@ def _is_a_value(clause: Clause, number: str, has_result: bool, trusted: bool, is
         return (has_result and clause.kind == KNOB) or (is_measured and (has_result or trusted))
     # Elsewhere a whole number is a count, a size or a setting, as in `i=50` or `Train: 5000`.
     is_beside_results = has_result and is_amid_a_step and clause.name not in SPLITS
-    return clause.kind != OTHER or not number.isdigit() or is_beside_results
+    is_whole = number.isdigit() and (clause.kind == OTHER or (clause.kind == KNOB and int(number) > 1))
+    return not is_whole or (is_beside_results and clause.kind == OTHER)
 
 
 def listed(name: str, fuller: str, figures: list[str], is_bracketed: bool) -> list[Pair]:

@@ -9,7 +9,7 @@ from gputui.metrics.clauses import last_split
 from gputui.metrics.counters import GLOBAL_UNITS, Counters, read_counters
 from gputui.metrics.curves import EXACT, LOG, MOST_METRICS, REDRAWN, Curves
 from gputui.metrics.dicts import counters_among, metrics_among, read_entries
-from gputui.metrics.names import KNOB, SURE_RESULT, TIMING, is_about_settings, is_result, kind_of, split_in
+from gputui.metrics.names import KNOB, SURE_RESULT, TIMING, is_result, kind_of, split_in
 from gputui.metrics.pairs import Pair, qualified, read_pairs
 from gputui.metrics.progress import Progress
 from gputui.metrics.recorder import ValueRecorder
@@ -29,12 +29,13 @@ _RECALLED = re.compile(  # an old result
 )
 _STAGE = re.compile(r"(?<!\d )step \d\d?(?:/| of )1?\d\b\W{1,4}[a-z]{3}")  # "Step 2/4: Build the model"
 _MEASURED = re.compile(r"(?:\.\d{3,20}(?<!999)(?<!00\d)|\d ?%|nan)$")  # a setting is a round figure
-_MEASURED_PAIRS = re.compile(r"[^=:]{0,40}:?(?:[^=:]{1,40}[=:]\s*-?\d+\.(?!00\d\b|999)\d{3,}\b)+%?")
+_MEASURED_PAIRS = re.compile(r"[^=:]{0,40}:?(?:[^=:]{1,40}[=:]\s*-?\d+\.(?!00\d\b|999)\d{3,}\b)+[%,]?")
 _TWO_DECIMALS = re.compile(r"\.\d\d[^.]{0,40}$")
 _LONE_SETTING = re.compile(r"[ \t│├└─-]*[\w.-]+ *[=:] *\S+$")
 _COCO = re.compile(r"\(AP\) @\[ IoU=0\.(50:0\.95|50|75) +\| area= *all .{0,20}\] = +(\d\.\d+)")
 _COUNTED_ON = ("step", "iter", "episode", "global_step")
 _SPLIT_ENTRY = re.compile(r"""(?i)["'](?:mode|split|phase|stage)["']: ?["'](\w{3,10})["']""")
+_OF_SETTINGS = re.compile(r"weight|config|\bargs|param|\bcfg|option|setting")
 _TRAINERS_KEYS = {"learning_rate", "eval_runtime", "train_runtime"}
 _NAMED_DICT = re.compile(r"\b\w+=\{")
 
@@ -86,17 +87,15 @@ class PrintReader:
             self.read_row([(name, name, float(coco[2]))], Counters())
 
     def read_row(self, pairs: list[Pair], at: Counters) -> None:
-        if not at:
-            pairs = self.sections.of_table(pairs)
         if _has_result(pairs):
             self._progress.saw_results()
-        self._note(pairs, at, ended=at.step is None)
+        self._note(pairs if at else self.sections.of_table(pairs), at, ended=at.step is None)
 
     def _read_dict(self, text: str, brace: int) -> None:
         if named := _NAMED_DICT.search(text, 0, brace + 1):
             brace = named.start()
         entries, lead, wanted = read_entries(text[brace:]), text[:brace].lower(), self._curves.ranking_metric
-        pairs = [] if is_about_settings(lead.rpartition(" - ")[2]) else metrics_among(entries, wanted)
+        pairs = [] if _OF_SETTINGS.search(lead.rpartition(" - ")[2]) else metrics_among(entries, wanted)
         split = last_split(" ".join((lead.replace("train_inner", ""), *_SPLIT_ENTRY.findall(text))).lower())
         at = (lead and read_counters(lead)) or counters_among(entries, split)
         if _has_result(pairs) or wanted in entries:
@@ -146,7 +145,7 @@ class PrintReader:
         best = not (at.total or at.epochs) and "best" in (lowered if is_past else at.lead)
         aside = best or is_side_task(at.lead)
         pairs = self._pairs(text, counted, aside)
-        if pairs and _has_result(pairs):
+        if _has_result(pairs or []):
             self._progress.saw_results()
         else:
             self._progress.lengths.read(lowered)
@@ -186,7 +185,7 @@ class PrintReader:
 
     def _closes_epoch(self, pairs: list[Pair]) -> bool:
         """Where nothing measures an epoch, it ends with its validation, or a once-an-epoch result."""
-        if not self._progress.in_epochs or self._progress.has_loop or not _has_result(pairs):
+        if not self._progress.epochs or self._progress.main or not _has_result(pairs):
             return False
         name, epoch = pairs[0][1], self._steps.stated_epoch
         if epoch != self._tallied_epoch:
@@ -277,14 +276,14 @@ class PrintReader:
         if epoch > at.epochs > 0:
             return
         has_stated_total = progress.lengths.epochs and (has_values or epoch <= 1)
-        if at.epochs or 0 < at.total >= (at.step or 0) or progress.in_epochs or has_stated_total:
+        if at.epochs or 0 < at.total >= (at.step or 0) or progress.epochs or has_stated_total:
             progress.epoch(epoch, at.epochs, ended=ended)
         elif not has_values:
             progress.heading(epoch)
 
     def _tell_step(self, loop: TrainingLoop, at: Counters, has_values: bool) -> None:
         progress, done = self._progress, at.step or 0
-        if at.unit == "round" and progress.in_epochs:  # rounds hold the epochs
+        if at.unit == "round" and progress.epochs:  # rounds hold the epochs
             return
         if 0 < at.total >= done:
             loop.trains |= has_values or at.epoch is not None

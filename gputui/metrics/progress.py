@@ -21,10 +21,10 @@ class Progress:
         self._first_seen_epoch: int | None = None
         self._epochs_from_settings = self._is_on_bars = False
         self._epoch: int | None = None
-        self._epochs: int | None = None
+        self.epochs: int | None = None
         self._first_epoch = 1
         self._within_epoch = 0.0
-        self._main: TrainingLoop | None = None
+        self.main: TrainingLoop | None = None  # the loop that the figure follows
         self._inner: TrainingLoop | None = None
         self._within_step = 0.0
         self._rival_lines = 0  # of other loops, since the main one last moved
@@ -33,32 +33,24 @@ class Progress:
 
     @property
     def value(self) -> float | None:
-        if self._value is None or not (self._folds and self._epochs):
+        if self._value is None or not (self._folds and self.epochs):
             return self._value
         return (self._fold - 1 + self._value) / self._folds
 
-    @property
-    def has_loop(self) -> bool:
-        return self._main is not None
-
-    @property
-    def in_epochs(self) -> bool:
-        return self._epochs is not None
-
     def continues(self, done: float, total: float) -> bool:
         """Tell whether this is the main loop going on, so that it cannot be a nested bar."""
-        return self._main is None or (total == self._main.total and done >= self._main.count)
+        return self.main is None or (total == self.main.total and done >= self.main.count)
 
     def state(self, fraction: float | None) -> None:
         """The job has said how far it is in so many words."""
-        if self._main is None and self._epochs is None:
+        if self.main is None and self.epochs is None:
             self._value = fraction
 
     def _stated_epochs(self, number: int, on_bar: bool) -> int:
         """Return the total that the settings give for an epoch that states none, or 0 if it is in doubt."""
         if self._first_seen_epoch is None:
             self._first_seen_epoch = number
-        if self._epochs and not self._epochs_from_settings:
+        if self.epochs and not self._epochs_from_settings:
             return 0
         epochs, first = self.lengths.epochs, min(self._first_seen_epoch, number)
         # A resumed run does not show whether it counts from 0, which matters unless epochs are many.
@@ -66,21 +58,21 @@ class Progress:
         if unsure or number - min(first, 1) >= epochs or self.lightning.in_use:
             epochs = 0
         if self._epochs_from_settings and not epochs:
-            self._epochs = self._value = None
+            self.epochs = self._value = None
         self._epochs_from_settings = bool(epochs)
         return epochs
 
     def saw_results(self) -> None:
         self.has_results = True
-        if self._main and not self._main.is_done:
-            self._main.trains = True
+        if self.main and not self.main.is_done:
+            self.main.trains = True
 
     def saw_open_count(self, epoch: float | None) -> None:
         """Results at a count with no total show that a loop which ended before was not the whole job."""
-        is_first, self._prints_count, main = not self._prints_count, True, self._main
-        if main and main.is_done and not self._epochs:
+        is_first, self._prints_count, main = not self._prints_count, True, self.main
+        if main and main.is_done and not self.epochs:
             if not main.trains:
-                self._main = self._value = None
+                self.main = self._value = None
             elif is_first and epoch is not None and epoch + 1 < main.total:
                 self.epoch(int(epoch), None)
 
@@ -111,8 +103,8 @@ class Progress:
                 total += 1
         else:
             total = self._stated_epochs(number, on_bar)
-        if total and total != self._epochs:
-            self._epochs, self._value = total, None
+        if total and total != self.epochs:
+            self.epochs, self._value = total, None
         if number != self._epoch:
             self._epoch, self._within_epoch = number, 0.0
         if ended:
@@ -131,44 +123,44 @@ class Progress:
         self._update()
 
     def nested(self, loop: TrainingLoop, outer_label: str) -> None:
-        if self._main is None or self._main is loop:
+        if self.main is None or self.main is loop:
             self.count(loop)
             return
         # A bar that first shows up part way through a run of steps is an evaluation.
-        if self._inner is None and (self._main.count == 0 or "epoch" in outer_label):
+        if self._inner is None and (self.main.count == 0 or "epoch" in outer_label):
             self._inner = loop
         if loop is self._inner:
             self._within_step = loop.count / loop.total
             self._update()
 
     def count(self, loop: TrainingLoop, names_epoch: bool = False, may_be_an_epoch: bool = True) -> None:
-        main, heading, self._heading = self._main, self._heading, None
+        main, heading, self._heading = self.main, self._heading, None
         if heading is not None and may_be_an_epoch and (main is None or main.is_done):
             self.epoch(heading, None)
         if loop is not main:
             if not self._gives_way_to(loop):
                 return
-            self._main, self._inner = loop, None
-            self._value = self._value if self._epochs else None
+            self.main, self._inner = loop, None
+            self._value = self._value if self.epochs else None
         self._within_step, self._rival_lines = 0.0, 0
         if names_epoch or not loop.is_done or loop.epoch == self._epoch:
             self._within_epoch = max(self._within_epoch, loop.count / loop.total)
         self._update()
 
     def _gives_way_to(self, rival: TrainingLoop) -> bool:
-        if self._main is None:  # a bare bar among counted results is an evaluation
-            return rival.trains or bool(self._epochs) or not self._prints_count
-        if rival.trains != self._main.trains:
+        if self.main is None:  # a bare bar among counted results is an evaluation
+            return rival.trains or bool(self.epochs) or not self._prints_count
+        if rival.trains != self.main.trains:
             return rival.trains
         self._rival_lines += 1
-        return self._within_epoch == 0 if self._epochs else self._main.is_done or self._rival_lines > 3
+        return self._within_epoch == 0 if self.epochs else self.main.is_done or self._rival_lines > 3
 
     def _update(self) -> None:
-        main = self._main
+        main = self.main
         if main and not main.restarted and (main.spans_epochs or self._epoch is None):
             fraction = (main.count + self._within_step) / main.total
-        elif self._epoch is not None and self._epochs:
-            fraction = (self._epoch - self._first_epoch + self._within_epoch) / self._epochs
+        elif self._epoch is not None and self.epochs:
+            fraction = (self._epoch - self._first_epoch + self._within_epoch) / self.epochs
         else:
             self._value = None
             return

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from gputui.metrics.curves import COARSE, EXACT, LOG, MOST_METRICS, REDRAWN, SIDE_BAR, Curves
+from gputui.metrics.curves import COARSE, EXACT, FURTHER, LOG, MOST_METRICS, REDRAWN, SIDE_BAR, Curves
 from gputui.metrics.names import SPLITS, split_in
 from gputui.metrics.pairs import Pair
 from gputui.metrics.shortcuts import Call
@@ -33,10 +33,13 @@ class ValueRecorder:
         values, epoch = {}, self.steps.epoch()
         home = loop or (self.steps.inherited_loop() if epoch is None else None)
         line = Line(self.statement, self.steps.place(loop), frozenset(name for name, _, _ in pairs))
-        for name, value in self._named(pairs).items():
+        named = self._named(pairs)
+        if kind is None:
+            goes_on = any(self._statements.has_moved(self._prefix + name, line.place) for name in named)
+            kind = EXACT if loop else FURTHER if goes_on else COARSE
+        for name, value in named.items():
             if series := self._statements.series_of(self._prefix + name, value, line):
                 values[series] = value
-        kind = (EXACT if loop else COARSE) if kind is None else kind
         if home is None and epoch is None:
             self._put(values, None, kind)
             return
@@ -76,10 +79,8 @@ class ValueRecorder:
         plain = {name for name, fuller, _ in pairs if name == fuller}
         for name, fuller, _ in pairs:
             split, _, bare = name.partition("_")
-            meaning = meanings.get(bare)
-            if split != "train" and (
-                meaning == name or (meaning == f"train_{bare}" and _is_a_rival(split, bare, pairs))
-            ):
+            has_a_rival = meanings.get(bare) == f"train_{bare}" and _is_a_rival(split, bare, pairs)
+            if has_a_rival or (meanings.get(bare) == name and split != "train"):
                 self._contest(bare)
             if name not in meanings:
                 if name == fuller or len(meanings) > _MOST_NAMES:
@@ -113,10 +114,9 @@ class ValueRecorder:
 
 def _is_a_rival(split: str, bare: str, pairs: list[Pair]) -> bool:
     """Beside `val_acc`, a plain `acc` should not be training's. A plain `loss` of other lines may be."""
-    is_in_this_line = any(name == bare for name, _, _ in pairs)
     # After `train loss`, a `BLEU` may be held out. Only a line that mirrors that one shows otherwise.
-    mirrors = split != "test" or any("loss" in name for name, _, _ in pairs)
-    return SPLITS.get(split, "train") != "train" and (is_in_this_line or (bare != "loss" and mirrors))
+    mirrors = bare != "loss" and (split != "test" or any("loss" in name for name, _, _ in pairs))
+    return SPLITS.get(split, "train") != "train" and (mirrors or any(name == bare for name, _, _ in pairs))
 
 
 def _bare(name: str) -> str:

@@ -33,6 +33,7 @@ _VALUES = (
     ("op ", r"\b([Tt]op) (\d) ", r"\1\2 "),  # top 1
     ("ihood", r"(?i)\bneg\w*.log.likelihood", "nll"),
     ("ihood", r"(?i)\blog.likelihood", "log_likelihood"),
+    (" @ ", r"( \(\w+\))? @ (\d+)(?= ?[:=])", r"@\2\1"),  # hits (raw) @ 10
     ("AP@", r"(AP@0?\.5\d?):(?=0?\.95)", r"\1-"),  # AP@0.5:0.95
     ("AP", r"AP[@ ](0?\.[57][\d.-]*)(?=[ :=]+\d)", r"AP@\1:"),  # AP 0.5 : 0.25
     ("->", rf"(?<=[=: ]){NUMBER}%? ?--?> ?(?=[\d.])", ""),  # loss: 0.5 -> 0.25

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from math import isclose
 from typing import NamedTuple
@@ -43,6 +44,7 @@ class Line(NamedTuple):
     statement: Statement
     place: Place
     names: frozenset[str]
+    is_in_a_run: bool = False  # its statement printed the line before it too, with no count between
 
 
 PART_OF_AN_EVALUATION = Statement(("batch",), has_step=True)
@@ -103,6 +105,9 @@ class Statements:
         if name in self._last:
             self._last[other] = self._last.pop(name)
 
+    def has_moved(self, name: str, place: Place) -> bool:
+        return name in self._last and self._last[name].place != place
+
     def series_of(self, name: str, value: float, line: Line) -> str | None:
         """Return None for a value that only repeats another statement's, or is a setting of the same name."""
         statement, latest, last = line.statement, self._curves.by_name.get(name), self._last.get(name)
@@ -130,7 +135,8 @@ class Statements:
         else:
             sharers[statement] = self._another_name(name, statement, last.statement)
         if sharers[statement] == name:
-            self._last[name] = line._replace(statement=statement)
+            is_in_a_run = last is not None and last[:2] == (statement, line.place)
+            self._last[name] = line._replace(statement=statement, is_in_a_run=is_in_a_run)
         return sharers[statement] or None
 
     def _hand_over(self, name: str, statement: Statement) -> None:
@@ -166,22 +172,20 @@ def _repeats(value: float, earlier: float) -> bool:
     return any(repr(round(longer, digits)) == repr(shorter) for digits in (*range(3, 9), 99))
 
 
-def _are_alike(words: list[str], others: list[str]) -> bool:
+def _are_alike(words: Sequence[str], others: Sequence[str]) -> bool:
     same = sum(word == other for word, other in zip(words, others, strict=False))
     return len(words) == len(others) and same >= max(1, len(words) / 2)
 
 
 def _goes_on(line: Line, last: Line) -> bool:
-    """A line with the same values at the next count, or a first epoch, goes on, whatever its words."""
-    count, last_count = (each.place[0 if line.statement.has_epoch else 1] for each in (line, last))
-    starts_over = 0 <= count <= 1 < last_count and last.statement != BAR
-    return (
-        line.statement.counts == last.statement.counts
-        and not line.statement.under
-        and PART_OF_AN_EVALUATION not in (line.statement, last.statement)
-        and (line.place > last.place or starts_over)
-        and (line.names <= last.names or line.names >= last.names)
-    )
+    """A line with the same values at the next count, or in the next phase, goes on, whatever its words."""
+    new, old = line.statement, last.statement
+    count, last_count = (each.place[0 if new.has_epoch else 1] for each in (line, last))
+    is_next = line.place > last.place or (0 <= count <= 1 < last_count and old != BAR)
+    if last.is_in_a_run and line.names == last.names and _are_alike(new.words, old.words):
+        is_next |= set(new.words).difference(old.words).isdisjoint(_TELLING)
+    is_alike = new.counts == old.counts and not new.under and PART_OF_AN_EVALUATION not in (new, old)
+    return is_next and is_alike and (line.names <= last.names or line.names >= last.names)
 
 
 def _has_a_better_claim(statement: Statement, last: Line, name: str, latest: Latest) -> bool:

@@ -12,11 +12,12 @@ from gputui.metrics.rewording import NUMBER
 
 _NUMBER = re.compile(NUMBER)
 _COUNT = re.compile(r"(\d{1,15})(?:/(\d{1,15}))?")
-_RULING = re.compile(r"[|│┃\t]|  ")
+_NO_HEADER = re.compile(r"=|: |\d\.\d{3}|(?<![^\s|,])\d[\d.]*(?![^\s|,])")  # it has a value
+_RULING = re.compile(r"[|│┃\t]|  |,\S")
 _WIDE_GAP = re.compile(r"[|│┃&\t,]| {2,}")
 _ANY_GAP = re.compile(r"[|│┃&\\\t, ]+")
 _LIST = re.compile(r"\[[^][]{1,400}\]")
-_HEADING = re.compile(r"#|[A-Za-z][\w/@.()% -]{0,127}(?::0?\.95)?")
+_HEADING = re.compile(r"#|\d?[A-Za-z][\w/@.()% -]{0,127}(?::0?\.95)?")
 _GROUP = re.compile(r"([A-Za-z]+)\(([PR])$")  # Ultralytics: Box(P R mAP50 mAP50-95)
 _ABBREVIATED = {"P": "precision", "R": "recall", "e": "epoch", "E": "epoch", "#": "step"}
 _OVERALL = ("all", "global")
@@ -57,14 +58,12 @@ class TableColumns:
         return bool(self._counted or self._once)
 
     def read_header(self, text: str) -> bool:
-        is_a_csv = "," in text and ", " not in text and text[0].isalpha()
-        if not (is_a_csv or _RULING.search(text)) or len(text) > 4096:
-            return False
-        cells = _cells(_WIDE_GAP, text)
-        if len(cells) < 2 or not all(map(_HEADING.fullmatch, cells)):
+        if len(text) > 4096 or _NO_HEADER.search(text):
             return False
         words = _cells(_ANY_GAP, text)
-        if any(map(_NUMBER.fullmatch, words)):
+        cells = _cells(_WIDE_GAP, text) if _RULING.search(text) else words
+        is_prose = cells is words and 2 * sum(map(is_result, words)) < len(words)
+        if is_prose or len(cells) < 2 or not all(map(_HEADING.fullmatch, cells)):
             return False
         headers = [_column_names(cells), _column_names(cells if text.count("|") > 1 else words)]
         if cells[0] == "#":  # the header may be a comment

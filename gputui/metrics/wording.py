@@ -86,8 +86,8 @@ class Wording:
             self._split = self._last_stated or self._split  # "train_loss=1 acc=2 val_loss=3 acc=4"
         self._last_stated = stated or self._last_stated
         # Bars list `val_acc` and `loss` in any order, so a joined name speaks for others only as the first.
-        if stated and not self._results and clause.name.endswith("loss"):
-            self._split = stated
+        if stated and stated != self._split and clause.name.endswith("loss"):
+            self._split = "" if self._results else stated
         self._results.append(clause.name)
 
 
