@@ -48,7 +48,7 @@ _SETTING = re.compile(
     r"|weights|coeff|coefficient|patience|imgsz|interval|freq|frequency|every|thr|split|range|list|lambdas|mom"
     r"|smoothing|factor|multiplier|dim|layers|heads|channels|classes|params|parameters|samples|examples|images"
     r"|instances|labels|batches|iterations|updates|bsz|wpb|fold|run|trial|support|min_\w*delta"
-    r"|per_class|num|count|numsteps|loaded|skipped|hyp_len|ref_len|scale_loss)$"
+    r"|per_class|num|count|numsteps|loaded|skipped|hyp_len|ref_len|scale_loss|th|(?<=/)n|(?<=[_/])correct)$"
     r"|^(?:num|max|min_num|n|number_of)_(?!.*(?:loss|acc|reward|err|iou|auc|f1|dice|psnr|score))"
     r"|^(?:lambda|weight|use|w)_.*loss|(?:loss|iou|kl)_(?:scale|t|lambda|alpha|beta|gamma|w|type|target)$"
     r"|^(?:train|val|valid|validation|eval|test)[_-](?:ratio|frac|fraction|portion|percent|len|num|count|numsteps|set|data)$"

@@ -16,7 +16,7 @@ _NO_HEADER = re.compile(r"=|: |\d\.\d{3}|(?<![^\s|,])\d[\d.]*(?![^\s|,])")  # it
 _RULING = re.compile(r"[|│┃\t]|  |,\S")
 _WIDE_GAP = re.compile(r"[|│┃&\t,]| {2,}")
 _ANY_GAP = re.compile(r"[|│┃&\\\t, ]+")
-_LIST = re.compile(r"\[[^][]{1,400}\]")
+_LIST_OR_UNIT = re.compile(r"\[[^][]{1,400}\]|(?<=\d) {1,9}(?:m?s|sec|min)\b")  # one cell, and none
 _HEADING = re.compile(r"#|\d?[A-Za-z][\w/@.()% -]{0,127}(?::0?\.95)?")
 _GROUP = re.compile(r"([A-Za-z]+)\(([PR])$")  # Ultralytics: Box(P R mAP50 mAP50-95)
 _ABBREVIATED = {"P": "precision", "R": "recall", "e": "epoch", "E": "epoch", "#": "step"}
@@ -81,8 +81,7 @@ class TableColumns:
         once, self._lines_left = self._once, self._lines_left - 1
         if self._lines_left <= 0:
             self._once = []
-        if "[" in text:  # a list is one cell
-            text = _LIST.sub(lambda found: ";".join(_NUMBER.findall(found[0])), text)
+        text = _LIST_OR_UNIT.sub(lambda found: ";".join(_NUMBER.findall(found[0])), text)
         if "=" in text or ": " in text or not (cells := _cells(_ANY_GAP, text)):
             return None
         count = _COUNT.fullmatch(cells[0])
