@@ -18,7 +18,7 @@ _ULTRALYTICS = re.compile(r"(?<=: ) {0,2}\d{1,3}% [━╸─]{1,80} (\d{1,15})/(
 RICH = re.compile(r"[━╸╺] +(\d{1,15})/(\d{1,15}) +\d+:\d\d:\d\d")
 KERAS = re.compile(r" *(\d{1,15})/(\d{1,15}|Unknown) (?:━|\[[=>.]+\]|- \d+s)")
 _SIDE_TASK = re.compile(
-    r"(?<![a-z])(?:val|cv|valid|validat\w+|eval|evaluat\w+|test|testing|sanity|predict\w*|(?:down|up)?load(?:ing)?"
+    r"(?<![a-z])(?:val|valid|validat\w+|eval|evaluat\w+|test|testing|sanity|predict\w*|(?:down|up)?load(?:ing)?"
     r"|fetching|sav(?:ing|ed)|writing|checkpoint|shards?|map|filter|tokeniz\w+|preprocess\w*|extracting|scanning"
     r"|caching|resolving|casting|generating \w+ split|warm-?up|best|finding|inference|loaded)(?![a-z_]|\.py)"
     r"|\.(?:safetensors|bin|pth?|zip|gz|json)\b"

@@ -40,6 +40,7 @@ _BOOSTING_ROUND = re.compile(
     r"\s*(?:\[(\d{1,9})\](?:\t| {2,}|\s(?=train|val|eval|test))"
     r"|(\d{1,9}):?\s+(?:learn: |test: |\[[a-z]+ loss))"
 )
+Stated = float | None
 GLOBAL_UNITS = ("global_step", "update", "num_timesteps", "total_timesteps")
 _UNIT = re.compile(r"global|^it|iter|batch|update|(?<!time)step")
 _UNITS = {"global": "global_step", "it": "iter"}
@@ -49,15 +50,11 @@ class Counters:
     """`unit` is the word for the step, and empty for a bare `[3/10]`. A total of 0 is unknown."""
 
     def __init__(
-        self,
-        epoch: float | None = None,
-        epochs: int = 0,
-        step: float | None = None,
-        total: float = 0,
-        unit: str = "",
+        self, epoch: Stated = None, epochs: int = 0, step: Stated = None, total: float = 0, unit: str = ""
     ) -> None:
         self.epoch, self.epochs = epoch, epochs
         self.step, self.total, self.unit = step, total, unit
+        self.overall: Counters | None = None  # the step of the whole job, where it is stated beside another
         self.lead = ""  # what comes before the innermost count
 
     def __bool__(self) -> bool:
@@ -76,11 +73,10 @@ def read_counters(lowered: str) -> Counters:
         found.epoch, found.epochs = whole(epoch[1]), whole(epoch[2])
     elif epoch := _FRACTIONAL_EPOCH.search(text):
         found.epoch = float(epoch[1])
-    step = _GLOBAL_STEP.search(text) or _STEP.search(text) or (not epoch and _NUMBERED_ROUND.search(text))
-    if step:
-        unit = _UNIT.search(step[1])
-        found.step, found.total = whole(step[2]), whole(step[3])
-        found.unit = _UNITS.get(unit[0], unit[0]) if unit else step[1]
+    overall = _GLOBAL_STEP.search(text)
+    rest = _GLOBAL_STEP.sub("", text) if overall else text
+    if step := _STEP.search(rest) or (not epoch and _NUMBERED_ROUND.search(text)):
+        found.step, found.total, found.unit = _step_of(step)
     elif not epoch and (step := _TWO_COUNTS.search(text)):
         found.epoch, found.epochs = whole(step[1] or step[3]), whole(step[2])
         found.step, found.total = whole(step[4]), whole(step[5])
@@ -88,9 +84,18 @@ def read_counters(lowered: str) -> Counters:
         found.step, found.unit = whole(step[1] or step[2]), "round"
     elif "/" in text and (step := _bare_step(text, epoch.end() if epoch else 0)):
         found.step, found.total = whole(step[1]), whole(step[2])
+    if overall and found.total:
+        found.overall = Counters(None, 0, *_step_of(overall))
+    elif overall:
+        (found.step, found.total, found.unit), step = _step_of(overall), overall
     if innermost := step or epoch:
         found.lead = text[: innermost.start()]
     return found
+
+
+def _step_of(step: re.Match[str]) -> tuple[int, int, str]:
+    unit = _UNIT.search(step[1])
+    return whole(step[2]), whole(step[3]), _UNITS.get(unit[0], unit[0]) if unit else step[1]
 
 
 def _bare_step(text: str, after_epoch: int) -> re.Match[str] | None:

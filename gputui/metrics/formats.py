@@ -188,6 +188,7 @@ class FormatReader:
         if not (epoch := EPOCH.search(label) or _LEADING_EPOCH.match(label)):
             return Counters()
         self._steps.state_epoch(whole(epoch[1]))
+        self._steps.epoch_on_bar = self._steps.stated_epoch
         self._progress.names_the_last_epoch |= names_the_last and self._steps.first_epoch == 0
         return Counters(whole(epoch[1]), whole(epoch[2]))
 

@@ -136,8 +136,9 @@ def _is_a_value(clause: Clause, number: str, has_result: bool, trusted: bool, is
         return (has_result and clause.kind == KNOB) or (is_measured and (has_result or trusted))
     # Elsewhere a whole number is a count, a size or a setting, as in `i=50` or `Train: 5000`.
     is_beside_results = has_result and is_amid_a_step and clause.name not in SPLITS
-    is_whole = number.isdigit() and (clause.kind == OTHER or (clause.kind == KNOB and int(number) > 1))
-    return not is_whole or (is_beside_results and clause.kind == OTHER)
+    if clause.kind == KNOB and number.isdigit():
+        return int(number) <= 1 or bool(_RATE.search(clause.name))
+    return clause.kind != OTHER or not number.isdigit() or is_beside_results
 
 
 def listed(name: str, fuller: str, figures: list[str], is_bracketed: bool) -> list[Pair]:

@@ -28,6 +28,7 @@ _RECALLED = re.compile(  # an old result
     r"(?!.*test)(?=.*\d\.\d)"
 )
 _STAGE = re.compile(r"(?<!\d )step \d\d?(?:/| of )1?\d\b\W{1,4}[a-z]{3}")  # "Step 2/4: Build the model"
+_PAUSE = re.compile(r"(?:resum|eval|valid|test).{0,200} at $")
 _MEASURED = re.compile(r"(?:\.\d{3,20}(?<!999)(?<!00\d)|\d ?%|nan)$")  # a setting is a round figure
 _MEASURED_PAIRS = re.compile(r"[^=:]{0,40}:?(?:[^=:]{1,40}[=:]\s*-?\d+\.(?!00\d\b|999)\d{3,}\b)+[%,]?")
 _TWO_DECIMALS = re.compile(r"\.\d\d[^.]{0,40}$")
@@ -49,6 +50,7 @@ class PrintReader:
         self._recorder = recorder
         self._steps = recorder.steps
         self._settings_in_a_row = 0
+        self._epochs_behind_bar = 0
         self._tallied_epoch: float | None = None
         self._tally: dict[str, int] = {}  # how often each result has opened a line in that epoch
         self._last_tally: dict[str, int] = {}
@@ -106,15 +108,14 @@ class PrintReader:
         pairs = qualified(pairs, split) if split else pairs
         pairs = as_best(pairs) if "best" in lead else pairs
         self._recorder.statement = statement_of(lead, pairs[0][0] if pairs else "", at)
-        is_a_trainers = not (lead or split or at.epochs) and (
-            self._trainer_bar or entries.keys() & _TRAINERS_KEYS
-        )
-        if is_a_trainers and at.epoch is not None and at.step is None:
+        is_under_a_bar = self._trainer_bar or (self._last_bar and not self._last_bar.is_done)
+        is_a_trainers = not (lead or split) and (is_under_a_bar or entries.keys() & _TRAINERS_KEYS)
+        if is_a_trainers and at.epoch is not None and at.step is None and not at.epochs:
             self._read_trainers(text, pairs, at.epoch)
         elif split not in ("", "train") or is_side_task(lead):
             self._note_aside(pairs, at)
         else:
-            self._note(pairs, at, ended=at.step is None)
+            self._note(pairs, at, ended=at.step is None, tells_epoch=bool(lead or at.epochs))
 
     def _read_trainers(self, text: str, pairs: list[Pair], epoch: float) -> None:
         """In Transformers' dicts, the epoch is how many are done."""
@@ -167,6 +168,10 @@ class PrintReader:
         self._settings_in_a_row = 0
         if not best and _RECALLED.search(lowered):
             return
+        if at.epoch == 0 and self._steps.epoch_on_bar == self._steps.first_epoch == 1:
+            self._epochs_behind_bar = 1  # its bar counts from 1, and its prints from 0
+        if at.epoch is not None and not aside:
+            at.epoch += self._epochs_behind_bar
         statement = statement_of(lowered, pairs[0][0], at)
         if not counted:
             statement = statement._replace(first_name=" ".join(name for name, _, _ in pairs[:2]))
@@ -184,7 +189,7 @@ class PrintReader:
                 self._progress.end_epoch()
 
     def _closes_epoch(self, pairs: list[Pair]) -> bool:
-        """Where nothing measures an epoch, it ends with its validation, or a once-an-epoch result."""
+        """With no loop in it, an epoch ends with its validation, or with a result that comes once in each."""
         if not self._progress.epochs or self._progress.main or not _has_result(pairs):
             return False
         name, epoch = pairs[0][1], self._steps.stated_epoch
@@ -220,7 +225,7 @@ class PrintReader:
         """With no value, it may be a heading, a stage of the script, or a setting such as `epoch: 300`."""
         has_ended = bool(_ENDED.search(text.lower()))
         if aside or is_side_task(text):  # training may pause at a step, for an evaluation
-            is_a_pause = (at.lead.endswith(" at ") or not aside) and at.unit in _COUNTED_ON
+            is_a_pause = (_PAUSE.search(at.lead) or not aside) and at.unit in _COUNTED_ON
             if is_a_pause and not at.total and (at.step or 0) > self._steps.place()[1]:
                 self._steps.heading = at
             return
@@ -235,8 +240,8 @@ class PrintReader:
         """An evaluation counts its own batches, and a summary may name an epoch that is long past."""
         if at.epoch is not None and not best and at.epoch >= (self._steps.stated_epoch or 0):
             self._steps.state_epoch(at.epoch)
-        if not best and self._steps.is_trainings(at):
-            self._recorder.record(pairs, self._steps.loop(at))
+        if not best and self._steps.is_trainings(at.overall or at):
+            self._recorder.record(pairs, self._steps.loop(at.overall or at))
         elif at.total:
             self._note_batch(pairs, at, next(filter(None, (split_in(pair[1]) for pair in pairs)), ""))
         else:
@@ -250,11 +255,11 @@ class PrintReader:
             self._recorder.statement = PART_OF_AN_EVALUATION
             self._recorder.record(pairs, kind=REDRAWN)
 
-    def _note(self, pairs: list[Pair], at: Counters, ended: bool) -> None:
+    def _note(self, pairs: list[Pair], at: Counters, ended: bool, tells_epoch: bool = True) -> None:
         steps, loop = self._steps, None
         if at.epoch is not None:
             steps.state_epoch(at.epoch)
-            if not at.epoch % 1:
+            if tells_epoch and not at.epoch % 1:
                 self._tell_epoch(int(at.epoch), at, bool(pairs), ended)
         elif at.unit == "round" and pairs:  # rounds hold the epochs, so what follows is of this round
             steps.stated_epoch = None
@@ -264,7 +269,9 @@ class PrintReader:
             steps.heading = at
         for name, in_full in self.sections.proved(pairs, at):
             self._recorder.rename(name, in_full)
-        self._recorder.record(self.sections.place(pairs, at), loop)
+        if at.overall:
+            steps.stated_loop = steps.loop(at.overall)
+        self._recorder.record(self.sections.place(pairs, at), loop and steps.stated_loop)
         is_open = not (at.total or at.epochs) and (at.unit or at.epoch is not None)
         if is_open and _has_result(pairs):
             self._progress.saw_open_count(at.epoch)

@@ -19,7 +19,7 @@ class Progress:
         self.names_the_last_epoch = False  # counting from 0, as in "0/9" for ten
         self._heading: int | None = None
         self._first_seen_epoch: int | None = None
-        self._epochs_from_settings = self._is_on_bars = False
+        self._epochs_from_settings = False
         self._epoch: int | None = None
         self.epochs: int | None = None
         self._first_epoch = 1
@@ -91,10 +91,9 @@ class Progress:
 
     def epoch(self, number: int, total: int | None, ended: bool = False, on_bar: bool = False) -> None:
         if self._epoch is not None and number < self._epoch:
-            if number > self._first_epoch or (self._is_on_bars and not on_bar):  # it lags, or counts from 0
+            if number > self._first_epoch:  # a slower worker's line
                 return
             self._value = None  # another fit or fold
-        self._is_on_bars |= on_bar
         if number == 0 or self.names_the_last_epoch:
             self._first_epoch = 0
         if total:
@@ -138,12 +137,13 @@ class Progress:
         if heading is not None and may_be_an_epoch and (main is None or main.is_done):
             self.epoch(heading, None)
         if loop is not main:
+            self._rival_lines += 1
             if not self._gives_way_to(loop):
                 return
             self.main, self._inner = loop, None
             self._value = self._value if self.epochs else None
         self._within_step, self._rival_lines = 0.0, 0
-        if names_epoch or not loop.is_done or loop.epoch == self._epoch:
+        if names_epoch or not loop.is_done or loop.epoch == self._epoch:  # or it is the last epoch's
             self._within_epoch = max(self._within_epoch, loop.count / loop.total)
         self._update()
 
@@ -152,12 +152,13 @@ class Progress:
             return rival.trains or bool(self.epochs) or not self._prints_count
         if rival.trains != self.main.trains:
             return rival.trains
-        self._rival_lines += 1
-        return self._within_epoch == 0 if self.epochs else self.main.is_done or self._rival_lines > 3
+        if self.epochs:
+            return self._within_epoch == 0 or rival.total == self.main.total
+        return self.main.is_done or self._rival_lines > 3
 
     def _update(self) -> None:
         main = self.main
-        if main and not main.restarted and (main.spans_epochs or self._epoch is None):
+        if main and (main.spans_epochs or (self._epoch is None and not main.restarted)):
             fraction = (main.count + self._within_step) / main.total
         elif self._epoch is not None and self.epochs:
             fraction = (self._epoch - self._first_epoch + self._within_epoch) / self.epochs

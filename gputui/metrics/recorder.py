@@ -47,11 +47,13 @@ class ValueRecorder:
             latest = self._curves.by_name.get(name)
             if not latest or latest.source != LOG or latest.counted or latest.loop is home:
                 continue
-            if not (home and latest.loop and (loop or home.step >= latest.step)):  # a series keeps its unit
+            if loop and loop.is_new and latest.loop and loop.step < latest.step:
+                loop.go_on_from(latest.step)  # a second phase, of another length
+            if not (home and latest.loop) or home.step < latest.step:  # a series keeps its unit and its order
                 step = max(latest.loop.step, latest.step) if latest.loop else epoch
-                self._put({name: values.pop(name)}, step, max(kind, COARSE))
-            elif home.step < latest.step:
-                home.go_on_from(latest.step)  # a second phase, of another length
+                self._put({name: values.pop(name)}, step, COARSE if kind == EXACT else kind)
+        if home:
+            home.is_new = False
         self._put(values, home.step if home else epoch, kind)
         self._curves.note_unit(values, LOG, in_epochs=home is None, loop=home)
 

@@ -57,7 +57,8 @@ COUNTS = (
     (":train:", r":train:\d+-(\d+)batch", r" batch \1"),  # ESPnet
     ("epoch", r"(?<![\w.])(\d{1,9}(?:/\d{1,9})?)epoch\b", r"epoch \1"),  # ESPnet
     ("epoch/iter", r"epoch/iter: (\d+)/(\d+) ", r"epoch \1 iter \2 "),  # FastReID
-    ("debug ", r"debug (train|cv) batch (\d+)/(\d+) ", r"\1 epoch \2 batch \3 "),  # WeNet
+    ("debug cv", "debug cv", "debug valid"),
+    ("debug ", r"debug (train|valid) batch (\d+)/(\d+) ", r"\1 epoch \2 batch \3 "),  # WeNet
     ("batch_cost", r"\[train\] epoch: \d+, iter", "iter"),  # PaddleSeg's iterations run through the job
     (") ", r"\b(epoch|iter)\((val|test)\) ", r"\2 \1 "),  # MMEngine
     (", ", r"^\s*\[(\d{1,6}), {1,6}(\d+)\] ", r"epoch \1 batch \2 "),  # PyTorch's tutorial

@@ -157,7 +157,8 @@ class Statements:
         own = [word for word in (*statement.words, *statement.under) if word not in shared]
         labels = [word for word in own if is_a_detail(word) and kind_of(word) != TIMING]
         words = labels[-2:] or [word for word in _TELLING if word in own][:1] or [fallback]
-        if not words[0] and (statement.has_step or other.has_step) and "step" not in statement.words:
+        is_only_at_steps = "step" in statement.words and not statement.has_epoch
+        if not (words[0] or is_only_at_steps) and (statement.has_step or other.has_step):
             words = ["epoch" if other.has_step else "step"]
         taken = {*self._curves.by_name, *self._names[name].values()}
         names = ("_".join((*words, name)).lstrip("_"), *(f"{name}_{n}" for n in range(2, _MOST_SHARERS + 4)))
@@ -181,9 +182,10 @@ def _goes_on(line: Line, last: Line) -> bool:
     """A line with the same values at the next count, or in the next phase, goes on, whatever its words."""
     new, old = line.statement, last.statement
     count, last_count = (each.place[0 if new.has_epoch else 1] for each in (line, last))
-    is_next = line.place > last.place or (0 <= count <= 1 < last_count and old != BAR)
-    if last.is_in_a_run and line.names == last.names and _are_alike(new.words, old.words):
-        is_next |= set(new.words).difference(old.words).isdisjoint(_TELLING)
+    starts_over = 0 <= count <= 1 < last_count and old != BAR  # a summary may follow a bar, at `[1/10]`
+    takes_over = last.is_in_a_run and line.names == last.names and _are_alike(new.words, old.words)
+    is_a_phase = (starts_over or takes_over) and (set(new.words) ^ set(old.words)).isdisjoint(_TELLING)
+    is_next = line.place > last.place or is_a_phase
     is_alike = new.counts == old.counts and not new.under and PART_OF_AN_EVALUATION not in (new, old)
     return is_next and is_alike and (line.names <= last.names or line.names >= last.names)
 

@@ -15,14 +15,15 @@ class TrainingLoop:
 
     def __init__(self) -> None:
         self.step = 0.0
-        self.restarted = False
-        self.spans_epochs = False
+        self.restarted = False  # so its count alone does not say how far the job is
+        self.spans_epochs = False  # it has been seen to go on from one epoch into the next
+        self.is_new = True  # nothing has been recorded at its steps
         self.total = 0.0
         self.count = -1.0  # as it was last stated
         self.trains = False  # it comes with metrics or an epoch, or says so
         self.epoch: float | None = None
         self._running_count = RunningCount()
-        self._per_epoch = False
+        self._per_epoch = False  # it is known to start over with each epoch
         self._seen_part_way = False
 
     def advance(self, count: float, at: Counters, epoch: float | None, first_epoch: int) -> None:
@@ -32,6 +33,7 @@ class TrainingLoop:
         if last < 0:
             self._per_epoch = counts_one_epoch
         elif count < last:
+            # A short way back is a slower worker's line, and a longer one may be a return to a checkpoint.
             starts_over = is_new_epoch or count * 10 <= last
             self.restarted |= count * 2 <= last
             self._per_epoch |= is_new_epoch and not self.spans_epochs
@@ -73,6 +75,7 @@ class Steps:
     def __init__(self) -> None:
         self.first_epoch = 1
         self.stated_epoch: float | None = None
+        self.epoch_on_bar: float | None = None
         self.stated_loop: TrainingLoop | None = None
         self.heading: Counters | None = None  # a step with no value may be a setting, until a value follows
         self._loops: dict[tuple[str, float], TrainingLoop] = {}

@@ -48,6 +48,7 @@ class Wording:
             self._variant = "ema"
         if _BEST.search(clause.lead.lower()) or (counts_the_best(clause.name) and not self._results):
             self._best = self._of_the_best = True
+        self._best &= "current" not in words
 
     def names(self, clause: Clause) -> tuple[str, str]:
         bare, prefix = clause.name, clause.prefix

@@ -86,8 +86,15 @@ def test_nan_is_a_value(job, line):
         (bar("", 5, 10, "loss=1") + "\n" + bar("", 1, 4) + bar("", 4, 4) + bar("", 6, 10), [0.5, 0.6]),
         ("step 5/10 loss=1\nstep 4/10 loss=1\nstep 6/10 loss=1\n", [0.5, 0.6]),
         ("step 9/10 loss=1\nstep 1/10 loss=1\nstep 2/10 loss=1\n", [0.9, None]),
+        ("step 10/40 global_step 5 loss=1\nstep 20/40 global_step 10 loss=1\n", [0.25, 0.5]),
+        (bar("Epoch 2/2", 4, 4, "loss=1") + "\nEpoch 1/2 loss=1\nEpoch 2/2 loss=1\n", [1, 0.5, 1]),
+        ("".join(f'{{"epoch": 1, "step": {n}, "total_steps": 4, "loss": 1}}\n' for n in (1, 2)), [0.25, 0.5]),
+        ("[CV 1/5] Epoch 1/2 loss=1\n[CV 1/5] Epoch 2/2 loss=1\n", [0.5, 1]),
     ],
-    ids=["from 1", "from 0", "inner bars", "evaluation", "unlabelled", "slower worker", "repeats"],
+    ids=[
+        *("from 1", "from 0", "inner bars", "evaluation", "unlabelled", "slower worker", "repeats"),
+        *("two steps", "second phase", "dicts", "cross-validation"),
+    ],
 )
 def test_one_figure_for_the_job(job, text, figures):
     assert job().write_by_redraw(text).figures == figures

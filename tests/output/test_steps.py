@@ -64,6 +64,9 @@ def steps(run, name="loss"):
         (lines("seed: 1", "epoch: 300", "Epoch 1", "loss=3"), [1]),
         (lines("step 40 acc=0.5", "loss=3"), [40]),
         (lines("Step 40", "loss=3"), [40]),
+        (lines("Warmup ends at step 500", "loss=3", "loss=2"), [1, 2]),
+        (lines("step 10/40 global_step 5 loss=3", "step 20/40 global_step 10 loss=2"), [5, 10]),
+        (lines(bar("", 4, 9), "{'epoch': 0, 'loss': 3}", bar("", 5, 9)), [5]),
         (lines("Epoch 1", "Loss of the epoch:0.75", "Epoch 2", "Loss of the epoch:0.5"), [1, 2]),
         (lines(bar("", 7, 10), "loss=3"), [1]),
         (lines("epoch 1 step 100 loss=3", "epoch 1 loss=2", "epoch 2 step 200 loss=1"), [100, 200]),
@@ -87,6 +90,16 @@ def steps(run, name="loss"):
 )
 def test_steps_of_the_loss(job, text, expected):
     assert steps(job().write(text)) == expected
+
+
+def test_a_bar_and_a_print_of_the_same_steps_do_not_push_each_other_on(job):
+    text = (f"{bar('', n, 6, f'loss={n}')}\nstep {n + 1}/6 loss={n}.5" for n in range(6))
+    assert max(steps(job().write(lines(*text)))) == 6
+
+
+def test_prints_that_count_epochs_from_0_follow_a_bar_that_counts_from_1(job):
+    text = (f"{bar(f'Epoch {n + 1}/3', 9, 9, 'loss=1')}\nEpoch {n}: val_acc=0.{n}" for n in range(3))
+    assert steps(job().write(lines(*text)), "val_acc") == [1, 2, 3]
 
 
 def test_an_evaluation_leaves_one_point_and_its_batches_are_not_steps(job):
