@@ -8,11 +8,12 @@ import resource
 import tempfile
 import time
 from collections.abc import Callable
+from statistics import fmean
 
 from benchmarks.common import describe_machine, report
 from gputui.metrics.watcher import Watcher
 
-LINES, TRIES = 100_000, 3
+LINES = 100_000
 _WORDS = "the quick brown fox jumps over a lazy dog near 3 towns on day 12".split()  # noqa: SIM905
 FORMS: dict[str, Callable[[int], str]] = {
     "loss=V": lambda n: f"loss={random.random():.5f}",
@@ -43,10 +44,13 @@ def main() -> None:
     describe_machine()
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
 
-        def quickest(form: str, lines: int) -> tuple[float, float]:
-            return min(pool.apply(read, (form, lines)) for _ in range(TRIES))
+        def short_and_long(form: str) -> list[tuple[float, float]]:
+            """The short runs lie around the long one and last as long, so that noise falls on both alike."""
+            runs = [pool.apply(read, (form, LINES * times)) for times in (*[1] * 5, 10, *[1] * 5)]
+            long = runs.pop(5)
+            return [(fmean(seconds for seconds, _ in runs), 0), long]
 
-        runs = {form: [quickest(form, lines) for lines in (LINES, 10 * LINES)] for form in FORMS}
+        runs = {form: short_and_long(form) for form in FORMS}
     rates = {form: 10 * LINES / long[0] for form, (_, long) in runs.items()}
     report("A million lines: lines a second of processor time", rates, "loss=V")
     report(

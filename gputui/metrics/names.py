@@ -29,7 +29,7 @@ SPLITS = {
 HELD_OUT_LABEL = "val|valid|validation|eval|test|dev"  # as a line or a logger is named
 _WORDS = re.compile(r"[a-z]+|\d+")
 _HELD_OUT = {"val", "valid", "validation", "eval", "test"}
-_SURE = {"loss", "acc", "accuracy", "score", "reward", "ppl", "perplexity", "objective", "metric"}
+_SURE = {"loss", "acc", "accuracy", "score", "reward", "returns", "ppl", "perplexity", "objective", "metric"}
 _LIKELY = re.compile(r"loss|acc(?!um|el|es|ep|ou|or)|(?<![a-z])(?:elbo|cost)(?![a-z])")
 FILLER = re.compile(
     r"a|an|the|from|and|or|by|as|with|is|was|of|on|at|in|for|to|over|after|per|took|has|got|images|samples"
@@ -43,7 +43,7 @@ _COUNTER = re.compile(
     r"|num_updates|(?:\w+/)?(?:\w+_)?timesteps"
 )
 _SETTING = re.compile(
-    r"(?:^|[_/.-])(?:v_num|version|port|pid|seed|rank|(?<!loss_)id|size|workers|epochs|steps|iters|dropout|decay|momentum"
+    r"(?:^|[_/.-])(?:v_num|version|port|pid|seed|(?<!mean_)rank|(?<!loss_)id|size|workers|epochs|steps|iters|dropout|decay|momentum"
     r"|weight|coef|date|timestamp|line|code|errno|device|gpus?|cuda|python|torch|total|eta|progress"
     r"|weights|coeff|coefficient|patience|imgsz|interval|freq|frequency|every|thr|split|range|list|lambdas|mom"
     r"|smoothing|factor|multiplier|dim|layers|heads|channels|classes|params|parameters|samples|examples|images"

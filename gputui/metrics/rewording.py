@@ -34,10 +34,12 @@ _VALUES = (
     ("ihood", r"(?i)\bneg\w*.log.likelihood", "nll"),
     ("ihood", r"(?i)\blog.likelihood", "log_likelihood"),
     (" @ ", r"( \(\w+\))? @ (\d+)(?= ?[:=])", r"@\2\1"),  # hits (raw) @ 10
+    ("):", r" \(\w+ ?= ?(0?\.\d+)\):", r"@\1:"),  # accuracy (IoU=0.7)
+    ("ank", r"\b([Mm]ean) ([Rr]ank)", r"\1_\2"),
     ("AP@", r"(AP@0?\.5\d?):(?=0?\.95)", r"\1-"),  # AP@0.5:0.95
     ("AP", r"AP[@ ](0?\.[57][\d.-]*)(?=[ :=]+\d)", r"AP@\1:"),  # AP 0.5 : 0.25
     ("->", rf"(?<=[=: ]){NUMBER}%? ?--?> ?(?=[\d.])", ""),  # loss: 0.5 -> 0.25
-    ("{", rf"(?<=[=: ])\{{({NUMBER})\}}", r"\1"),  # loss: {0.25}
+    ("{", r"(?<=[=: ])\{(-?\d+\.[\de-]+)\}", r"\1"),  # loss: {0.25}
     ("->", r"(?<=[A-Za-z]) -> (?=[\d.])", ": "),  # loss -> 0.25
     (") at ", r" \([a-z ]+\)(?= at )", ""),  # loss (of one batch) at step 3
     ("rain/", rf"{_SPLITS} ([\w@]+){_TWO}", r"\1 \3: \4, \2 \3: \5"),  # train/val loss: 0.5/0.75
