@@ -21,6 +21,7 @@ _BREAK = re.compile(
 )
 _REMARK = re.compile(r"(?<=\w) *\(((?:[^()]|\([^()]*\))*)\)$")
 _WORD = re.compile(r"[\w@](?:[\w/@.^-]*\w)?")
+_COUNT = re.compile(r"(?i)(?:e|ep|epoch|it|iter|step)?\d+")
 _PREPOSITIONS = {"on", "of", "for", "at", "after", "over", "in", "per"}
 _VERBS = ("is", "was", "of", "value", "reached")
 _SPLIT_WORD = re.compile(
@@ -65,7 +66,7 @@ def read_clause(gap: str, wanted: str | None) -> Clause:
     )
     if not words or not words[head][0].isalpha() or is_a_flag_or_path or phrase[-1] in "+~":
         return Clause(lead + phrase, separator)
-    start = max([0, head - 3, *(at + 1 for at in range(head) if words[at].lstrip("Ee").isdigit())])
+    start = max([0, head - 3, *(at + 1 for at in range(head) if _COUNT.fullmatch(words[at]))])
     lead, before, name = " ".join((lead, *words[:start])), words[start:head], words[head]
     name = name if name == wanted else tidy(name)
     if results:
@@ -86,7 +87,7 @@ def _of_a_result(clause: Clause, before: list[str], after: list[str], remark: li
         name, before = f"{before[-1].lower()}_score", before[:-1]
     name = "_".join((name, *own)).replace("_@", "@")
     words = tuple(word.lower() for word in (*before, *after, *remark))
-    is_prose = own[2:] or (own and "@" not in name and not separator.strip("[(-"))
+    is_prose = own[2:] or (own and "@" not in name and not (separator.strip("[(-") or after[0].isupper()))
     is_a_time = own[-1:] == ["time"] or (name == "cost" and before and kind_of(f"{before[-1]}_cost") < KNOB)
     is_of_another = after and (after[-1] in ("from", "to", "by", "class") or kind_of(after[-1]) == KNOB)
     if is_prose or is_a_time or is_of_another or before[-1:] == ["from"]:

@@ -23,7 +23,7 @@ _FRACTIONAL_EPOCH = re.compile(
 )
 _STEP = re.compile(
     r"(?<![\w/-])(?<!per )(step|iter|iteration|batch|batch_idx?|update|episode|iters(?=: )"
-    r"|itr|(?:steps|it)(?=[ :\[]{1,3}\d{1,15} ?/)|(?:train|training)_(?:step|iter)"
+    r"|itr|^it(?= \d)|(?:steps|it)(?=[ :\[]{1,3}\d{1,15} ?/)|(?:train|training)_(?:step|iter)"
     r"|(?<=\d, )training steps)" + _GAP + _OUT_OF
 )
 _NUMBERED_ROUND = re.compile(r"(?<![\w/-])(?<!per )(round)" + _GAP + _OUT_OF)
@@ -99,5 +99,5 @@ def _step_of(step: re.Match[str]) -> tuple[int, int, str]:
 
 
 def _bare_step(text: str, after_epoch: int) -> re.Match[str] | None:
-    step = _STEP_AFTER_EPOCH.match(text, after_epoch) if after_epoch else None
+    step = (_STEP_AFTER_EPOCH.match(text, after_epoch) or _BARE_STEP.match(text)) if after_epoch else None
     return step or _BARE_STEP.search(text, after_epoch) or _STEP_AT_END.search(text, max(0, len(text) - 34))

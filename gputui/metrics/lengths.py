@@ -76,12 +76,8 @@ class Lightning:
             return
         self._stopped = False
         epochs_done = self._place[0] + done / total
-        epochs, steps, accumulated = (
-            self._lengths.epochs,
-            self._lengths.of("step"),
-            self._lengths.of("batches"),
-        )
-        fractions = [epochs_done / epochs] if epochs else []
+        fractions = [epochs_done / self._lengths.epochs] if self._lengths.epochs else []
+        steps, accumulated = self._lengths.of("step"), self._lengths.of("batches")
         if steps and accumulated:
             fractions.append(round(epochs_done * total) // accumulated / steps)
         # Training ends at the first limit. One that it has gone past was something else's.

@@ -18,7 +18,7 @@ WRAPPER = r"(?:(?:tensor|Array|np\.float\d\d)\()?"
 _VALUE = re.compile(
     r"(?:(?<=[=:])(?<![^\w@-]\d:)(?<![^\w@-]\d\d:)|(?<=[=:] )|(?<=\w-)(?=0\.\d{3})"
     r"|(?<![\w.@/\\:-])(?!\d+(?![\d%e]|\.\d| %)))"
-    rf"{WRAPPER}({NUMBER})(?:dB|[mc]?m|px)?(?![\w/]|[.:]\w|-(?!\d\.\d)\w|%\[)"
+    rf"{WRAPPER}({NUMBER})(?: ?dB|[mc]?m|px)?(?![\w/]|[.:]\w|-(?!\d\.\d)\w|%\[)"
     r"( ?%| (?:ms|s|secs?|seconds|min|minutes?|hours?|days?|[KMG]i?B)\b(?! ?[=:]))?"
 )
 _PLAIN_PAIR = re.compile(rf"(?<![\w/@.-])[\w/@.-]{{1,128}} ?[=:] {{0,12}}{NUMBER}(?![\w/:%]|\.\d)")
