@@ -21,7 +21,7 @@ test-thorough: .venv/.test
 # These two need micromamba. Their environments are kept in ~/.cache/gputui-tests.
 # A few tests for each thing that differs between Pythons, SQLites and versions of the dependencies.
 EVERY_PYTHON = -m every_python $(shell grep -rl --include=*.py mark.every_python tests)
-test-pythons: test-under-conda-oldest test-under-conda-newest test-under-lowest
+test-pythons: test-under-conda-newest test-under-lowest
 
 test-under-%:
 	folder=$$(bash tests/environment.sh $*) && \

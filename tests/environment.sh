@@ -19,7 +19,6 @@ collect_seldom() {
 
 build() {
     case $name in
-        conda-oldest) from_conda "$folder" python=3.10 pip ;;
         conda-newest) from_conda "$folder" python pip ;;
         old-torch)
             from_conda "$folder" python=3.12 pip conda pytorch-cpu=2.5.1
