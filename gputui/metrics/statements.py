@@ -125,6 +125,9 @@ class Statements:
             owner_has_stopped = latest.step <= 0 and latest.lone_steps == 1  # it came once, before training
             if owner_has_stopped and is_counted and sharers[statement] not in (name, ""):
                 self._hand_over(name, statement)
+            elif sharers[statement] == f"initial_{name}":  # it has come again, so that name is untrue
+                sharers[statement] = self._another_name(name, statement, last.statement)
+                self._curves.rename(f"initial_{name}", sharers[statement])
         elif _goes_on(line, last):
             self._last[name] = last._replace(place=line.place)
             return name

@@ -34,6 +34,10 @@ def values(run):
             ),
             {"loss": [0.681926], "val_loss": [0.684918]},
         ),
+        (
+            lines("loss: 9.25", "step 1 loss: 3", "step 2 loss: 2", "loss: 1.25"),
+            {"epoch_loss": [9.25, 1.25], "loss": [3, 2]},
+        ),
         (lines("loss: 1.0", "step 1 loss: 3"), {"loss": [3]}),
         (
             lines("[warmup] epoch 1 acc=0.1", "[main] epoch 2 acc=0.2", "epoch 3 (improved) lr=0.1 acc=0.3"),
