@@ -14,6 +14,7 @@ _ENTRY = re.compile(
     rf"""(?:(\{{)|["']?{WRAPPER}({NUMBER})["']?(?= ?[,}})]))|(\{{)|\}}"""
 )
 _STEP_KEYS = ("global_step", "num_updates", "step", "iter", "iteration", "_step", "train/global_step")
+_OF_A_REPORT = {*_STEP_KEYS, "total_timesteps", "time/total_timesteps"}
 
 
 def read_entries(text: str) -> dict[str, float]:
@@ -53,7 +54,7 @@ def metrics_among(entries: dict[str, float], wanted: str | None) -> list[Pair]:
     kinds = [kind_of(name) for name in entries]
     has_result = max(kinds, default=SETTING) >= LIKELY_RESULT
     is_measured = any(is_result(name) and round(value, 2) != value for name, value in entries.items())
-    if is_dump(kinds) and not (is_measured or wanted in entries or entries.keys() & _STEP_KEYS):
+    if is_dump(kinds) and not (is_measured or wanted in entries or entries.keys() & _OF_A_REPORT):
         return []
     is_report = has_result or COUNTER in kinds or wanted in entries
     if not is_report and (

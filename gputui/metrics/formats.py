@@ -30,6 +30,7 @@ _LEADING_EPOCH = re.compile(r"(\d{1,9})/(\d{1,9}) {2}")  # a table's row, as in 
 _COMPLAINT = re.compile(r"(?:\wError|Exception|Warning): |Error: (?! *-?[\d.])")
 _WARNING = re.compile(r" \S{1,300}\.py:\d+: \w*Warning: |(?<=.)Traceback \(most")
 _AFTER_A_KERAS_EPOCH = ("val_", "learning_rate")
+_BOX_ENDS = ("|", "│", "DataLoader 0")
 _FOLD = re.compile(r"(?<![\w/-])(?i:fold)[\"' :#=\[(]{0,4}(\d{1,3})\b(?!\.\d)")
 _REFIT = re.compile(
     r"(?i)\bre(?:fit|train)\w* (?:on|with|the)|\bon (?:all|the (?:full|whole|entire)) (?:\w+ )?data"
@@ -92,7 +93,7 @@ class FormatReader:
         if (":" in text or "INFO" in text) and (preamble := _PREAMBLE.match(text)):
             logger = _HELD_OUT_LOGGER.search(preamble[0])
             text = (f"{logger[1]}: " if logger else "") + text[preamble.end() :]
-        if (self._box.is_open or text.endswith(("|", "│"))) and self._read_box(text):
+        if (self._box.is_open or text.endswith(_BOX_ENDS)) and self._read_box(text):
             return
         if text.endswith(":") and _SOURCE.match(text):  # a script that prints itself
             self._in_source = self._in_traceback = True
@@ -224,7 +225,8 @@ class FormatReader:
         done, total = int(bar[1]), int(bar[2])
         if is_side_task(label) or done > total or not total:
             return
-        self._steps.first_epoch = 0
+        if EPOCH.search(label.lower()):  # it is Lightning's, which counts from 0
+            self._steps.first_epoch = 0
         at = self._state_epoch(label.lower(), names_the_last=True)
         self._rich_loop = self._steps.loop(Counters(step=done, total=total, unit="bar"))
         self._rich_loop.trains = at.epoch is not None

@@ -22,6 +22,7 @@ _GROUP = re.compile(r"([A-Za-z]+)\(([PR])$")  # Ultralytics: Box(P R mAP50 mAP50
 _ABBREVIATED = {"P": "precision", "R": "recall", "e": "epoch", "E": "epoch", "#": "step"}
 _OVERALL = ("all", "global")
 _BOX_ROW = re.compile(r" {0,8}[|│]( {0,80})([^\W\d][^|│]{0,200})[|│]([^|│]{0,200})[|│]")
+_OPEN_ROW = re.compile(rf" {{0,80}}(\S{{1,128}}) {{2,120}}({NUMBER})")
 _STEP_NAMES = ("total_timesteps", "global_step", "step", "totalenvinteracts", "iteration", "iter")
 _MOST_ROWS = 2048
 
@@ -117,26 +118,36 @@ class Box:
     """Its rows are held until it closes, since its step may come last."""
 
     def __init__(self) -> None:
+        self.is_open = False
         self._entries: dict[str, float] = {}
         self._section = ""
-
-    @property
-    def is_open(self) -> bool:
-        return bool(self._entries or self._section)
+        self._without_sides = False
 
     def read_row(self, text: str) -> bool:
-        if not (row := _BOX_ROW.fullmatch(text)):
+        if row := _BOX_ROW.fullmatch(text):
+            name, number = row[2].strip(), row[3].strip()
+            if name.endswith("/") and not number:
+                self._section = name
+            elif _NUMBER.fullmatch(number):
+                self._add((self._section if len(row[1]) > 1 else "") + name, number)
+            else:
+                return self.is_open
+        elif " metric " in text and "DataLoader 0" in text:  # Lightning, without Rich
+            self._without_sides = "DataLoader 1" not in text
+        elif self._without_sides and (row := _OPEN_ROW.fullmatch(text)):
+            self._add(row[1], row[2])
+        elif not (self._without_sides and not self._entries and text[:1] in ("─", "-")):
             return False
-        name, number = row[2].strip(), row[3].strip()
-        if name.endswith("/") and not number:
-            self._section = name
-        elif _NUMBER.fullmatch(number) and len(self._entries) < _MOST_ROWS:
-            name = (self._section if len(row[1]) > 1 else "") + name
+        self.is_open = True
+        return True
+
+    def _add(self, name: str, number: str) -> None:
+        if len(self._entries) < _MOST_ROWS:
             self._entries["_".join(map(tidy, name.split()))] = float(number)
-        return self.is_open
 
     def close(self, wanted: str | None) -> Reading:
-        entries, self._entries, self._section = self._entries, {}, ""
+        entries, self._entries = self._entries, {}
+        self.is_open, self._section, self._without_sides = False, "", False
         short = {name.rpartition("/")[2].lower(): value for name, value in entries.items()}
         unit = next((name for name in _STEP_NAMES if counter_among(short, name) is not None), "")
         at = Counters(counter_among(short, "epoch"), step=short.get(unit), unit=unit)

@@ -64,6 +64,7 @@ def steps(run, name="loss"):
         (lines("seed: 1", "epoch: 300", "Epoch 1", "loss=3"), [1]),
         (lines("step 40 acc=0.5", "loss=3"), [40]),
         (lines("Step 40", "loss=3"), [40]),
+        (lines("Working ━━━━━━━━ 4/4 0:00:01", "Epoch [1/5] Step [100/600] loss=3"), [100]),
         (lines("Warmup ends at step 500", "loss=3", "loss=2"), [1, 2]),
         (lines("step 10/40 global_step 5 loss=3", "step 20/40 global_step 10 loss=2"), [5, 10]),
         (lines(bar("", 4, 9), "{'epoch': 0, 'loss': 3}", bar("", 5, 9)), [5]),
