@@ -8,6 +8,7 @@ import resource
 import tempfile
 import time
 from collections.abc import Callable
+from multiprocessing.pool import Pool
 from statistics import fmean
 
 from benchmarks.common import describe_machine, report
@@ -40,23 +41,25 @@ def read(form: str, lines: int) -> tuple[float, float]:
         return time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
+def compare(pool: Pool, form: str) -> tuple[float, float, float]:
+    """The seconds for a short log and for one of ten times its length, and the megabytes for the latter.
+
+    The short runs lie around the long one and last as long, so that noise falls on both alike.
+    """
+    before = [pool.apply(read, (form, LINES)) for _ in range(5)]
+    seconds, peak = pool.apply(read, (form, 10 * LINES))
+    after = [pool.apply(read, (form, LINES)) for _ in range(5)]
+    return fmean(short for short, _ in before + after), seconds, peak
+
+
 def main() -> None:
     describe_machine()
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-
-        def short_and_long(form: str) -> list[tuple[float, float]]:
-            """The short runs lie around the long one and last as long, so that noise falls on both alike."""
-            runs = [pool.apply(read, (form, LINES * times)) for times in (*[1] * 5, 10, *[1] * 5)]
-            long = runs.pop(5)
-            return [(fmean(seconds for seconds, _ in runs), 0), long]
-
-        runs = {form: short_and_long(form) for form in FORMS}
-    rates = {form: 10 * LINES / long[0] for form, (_, long) in runs.items()}
+        runs = {form: compare(pool, form) for form in FORMS}
+    rates = {form: 10 * LINES / long for form, (_, long, _) in runs.items()}
     report("A million lines: lines a second of processor time", rates, "loss=V")
-    report(
-        "Their time, over that of a tenth of them", {form: b[0] / a[0] for form, (a, b) in runs.items()}, ""
-    )
-    report("Their peak of memory, MB", {form: long[1] for form, (_, long) in runs.items()}, "")
+    report("Their time, over that of a tenth of them", {form: b / a for form, (a, b, _) in runs.items()}, "")
+    report("Their peak of memory, MB", {form: peak for form, (_, _, peak) in runs.items()}, "")
 
 
 if __name__ == "__main__":

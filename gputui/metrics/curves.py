@@ -187,9 +187,8 @@ class Curves:
 
     @staticmethod
     def _is_afterwards(latest: Latest, kind: int, values: dict[str, float]) -> bool:
-        if kind == FURTHER or any(
-            kind_of(name) == KNOB for name in values
-        ):  # an evaluation has no learning rate
+        has_a_knob = any(kind_of(name) == KNOB for name in values)  # an evaluation has no learning rate
+        if kind == FURTHER or has_a_knob:
             return False
         is_a_habit = len(latest.held) >= min(latest.lone_steps, _MOST_AFTERWARDS)
         return latest.lone_steps >= (2 if kind == COARSE else 1) and not is_a_habit

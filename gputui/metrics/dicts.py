@@ -50,12 +50,12 @@ def counters_among(entries: dict[str, float], split: str) -> Counters:
 
 
 def metrics_among(entries: dict[str, float], wanted: str | None) -> list[Pair]:
-    """A configuration has settings, and its figures are round."""
     kinds = [kind_of(name) for name in entries]
     has_result = max(kinds, default=SETTING) >= LIKELY_RESULT
-    is_measured = any(is_result(name) and round(value, 2) != value for name, value in entries.items())
-    if is_dump(kinds) and not (is_measured or wanted in entries or entries.keys() & _OF_A_REPORT):
-        return []
+    if is_dump(kinds) and not (
+        wanted in entries or entries.keys() & _OF_A_REPORT or _has_measurement(entries)
+    ):
+        return []  # a dump of the configuration
     is_report = has_result or COUNTER in kinds or wanted in entries
     if not is_report and (
         SETTING in kinds or set(kinds) == {KNOB} or all(map(float.is_integer, entries.values()))
@@ -65,3 +65,8 @@ def metrics_among(entries: dict[str, float], wanted: str | None) -> list[Pair]:
     return [
         (name, name, value) for name, value in entries.items() if kind_of(name) >= least or name == wanted
     ]
+
+
+def _has_measurement(entries: dict[str, float]) -> bool:
+    """The figures of a configuration are round."""
+    return any(is_result(name) and round(value, 2) != value for name, value in entries.items())

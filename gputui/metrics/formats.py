@@ -211,7 +211,8 @@ class FormatReader:
         loop = self._steps.loop(Counters(step=done, total=total, unit="batch"))
         is_redrawn = done != total or end == (epoch, total)
         added = [pair for pair in pairs if is_redrawn and pair[0].startswith(_AFTER_A_KERAS_EPOCH)]
-        others, loop.trains = [pair for pair in pairs if pair not in added], True
+        others = [pair for pair in pairs if pair not in added]
+        loop.trains = True
         self._recorder.record(others, loop, REDRAWN if is_redrawn else None)
         self._recorder.record(added, loop)
         if done == total:

@@ -44,11 +44,15 @@ class Lengths:
         """Return the number of epochs, or 0 if it is unknown."""
         return max(0, self._said.get("max_epoch", self._said.get("epoch")) or 0)
 
+    @property
+    def batches_in_a_step(self) -> int:
+        return max(0, self._said.get("batches", 1) or 0)
+
     def of(self, unit: str) -> int:
         """Only the same word will do, since a step may be several iterations and an episode many steps."""
         if unit.endswith("timesteps") or (unit == "global_step" and "timestep" in self._said):
             unit = "timestep"
-        return max(0, self._said.get(unit.removeprefix("global_"), 1 if unit == "batches" else 0) or 0)
+        return max(0, self._said.get(unit.removeprefix("global_")) or 0)
 
 
 class Lightning:
@@ -77,7 +81,7 @@ class Lightning:
         self._stopped = False
         epochs_done = self._place[0] + done / total
         fractions = [epochs_done / self._lengths.epochs] if self._lengths.epochs else []
-        steps, accumulated = self._lengths.of("step"), self._lengths.of("batches")
+        steps, accumulated = self._lengths.of("step"), self._lengths.batches_in_a_step
         if steps and accumulated:
             fractions.append(round(epochs_done * total) // accumulated / steps)
         # Training ends at the first limit. One that it has gone past was something else's.

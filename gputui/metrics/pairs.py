@@ -101,15 +101,15 @@ def read_pairs(
         wording.pass_over(clause)
         is_whole = figures[0].lstrip("+-").isdigit()
         kind = OTHER if clause.name == "total" and not is_whole else clause.kind
-        if not _is_a_value(clause, figures[0], has_result, trusted, is_counted and bool(found)):
+        is_amid_a_step = is_counted and bool(found)
+        if not clause.name or not _is_a_value(clause, figures[0], has_result, trusted, is_amid_a_step):
             continue
         if figures[1:] and "[" in clause.separator and not is_counted and max(map(len, figures)) < 5:
             kind = SETTING  # a list of round figures
         kinds.append(kind)
         trusted |= kind == SURE_RESULT or kind == (COUNTER if is_whole else LIKELY_RESULT)
-        is_assigned |= (
-            clause.separator == "=" and kind in (TIMING, OTHER) and not (is_whole or clause.name.isupper())
-        )
+        if clause.separator == "=" and not is_whole and kind in (TIMING, OTHER) and not clause.name.isupper():
+            is_assigned = True
         is_a_label = kind == KNOB and has_result and not (is_counted or found or _RATE.search(clause.name))
         if kind > (COUNTER if is_a_report else TIMING) and not (is_a_label or counts_the_best(clause.name)):
             found += listed(*wording.names(clause), figures, is_bracketed="[" in clause.separator)
@@ -125,8 +125,8 @@ def read_pairs(
 
 def _is_a_value(clause: Clause, number: str, has_result: bool, trusted: bool, is_amid_a_step: bool) -> bool:
     decimals = 9 if number[-1].isalpha() else len(number.rstrip("%").partition(".")[2])  # nan is measured
-    if clause.is_a_result or not clause.name:
-        return bool(clause.name) and (clause.separator != "of" or decimals > 0)  # "a loss of 20%" is prose
+    if clause.is_a_result:
+        return clause.separator != "of" or decimals > 0  # "a loss of 20%" is prose
     is_spaced = not clause.separator.strip("[(-")
     if is_spaced and clause.name.lower() in SPLITS:  # as in `epoch 3 | train 0.312 | val 0.415`
         return trusted and decimals > (0 if number.endswith("%") else 2)
@@ -135,9 +135,9 @@ def _is_a_value(clause: Clause, number: str, has_result: bool, trusted: bool, is
         is_measured = clause.kind == OTHER and "." not in clause.name and decimals > least
         return (has_result and clause.kind == KNOB) or (is_measured and (has_result or trusted))
     # Elsewhere a whole number is a count, a size or a setting, as in `i=50` or `Train: 5000`.
-    is_beside_results = has_result and is_amid_a_step and clause.name not in SPLITS
     if clause.kind == KNOB and number.isdigit():
         return int(number) <= 1 or bool(_RATE.search(clause.name))
+    is_beside_results = has_result and is_amid_a_step and clause.name not in SPLITS
     return clause.kind != OTHER or not number.isdigit() or is_beside_results
 
 

@@ -105,8 +105,10 @@ class PrintReader:
         elif lead or not (pairs or at.step is not None):
             self._progress.lengths.read(text.lower())
             return
-        pairs = qualified(pairs, split) if split else pairs
-        pairs = as_best(pairs) if "best" in lead else pairs
+        if split:
+            pairs = qualified(pairs, split)
+        if "best" in lead:
+            pairs = as_best(pairs)
         self._recorder.statement = statement_of(lead, pairs[0][0] if pairs else "", at)
         is_under_a_bar = self._trainer_bar or (self._last_bar and not self._last_bar.is_done)
         is_a_trainers = not (lead or split) and (is_under_a_bar or entries.keys() & _TRAINERS_KEYS)

@@ -98,6 +98,7 @@ class Progress:
             self._first_epoch = 0
         if total:
             self._epochs_from_settings = False
+            # Counting from 0, "0/9" names the last epoch and "0/10" names how many there are.
             if self._first_epoch == 0 and (self.names_the_last_epoch or number == total or total % 10 == 9):
                 total += 1
         else:
@@ -141,7 +142,8 @@ class Progress:
             if not self._gives_way_to(loop):
                 return
             self.main, self._inner = loop, None
-            self._value = self._value if self.epochs else None
+            if not self.epochs:
+                self._value = None
         self._within_step, self._rival_lines = 0.0, 0
         if names_epoch or not loop.is_done or loop.epoch == self._epoch:  # or it is the last epoch's
             self._within_epoch = max(self._within_epoch, loop.count / loop.total)

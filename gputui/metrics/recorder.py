@@ -34,9 +34,11 @@ class ValueRecorder:
         home = loop or (self.steps.inherited_loop() if epoch is None else None)
         line = Line(self.statement, self.steps.place(loop), frozenset(name for name, _, _ in pairs))
         named = self._named(pairs)
-        if kind is None:
+        if kind is None and loop:
+            kind = EXACT
+        elif kind is None:
             goes_on = any(self._statements.has_moved(self._prefix + name, line.place) for name in named)
-            kind = EXACT if loop else FURTHER if goes_on else COARSE
+            kind = FURTHER if goes_on else COARSE
         for name, value in named.items():
             if series := self._statements.series_of(self._prefix + name, value, line):
                 values[series] = value

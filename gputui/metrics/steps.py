@@ -108,8 +108,10 @@ class Steps:
     def is_trainings(self, at: Counters) -> bool:
         """Tell whether the step on an evaluation's line is that of training, and not of its own batches."""
         training = self.stated_loop
-        if at.step is None or at.unit in ("", "batch") or at.unit in GLOBAL_UNITS:
-            return at.unit in GLOBAL_UNITS
+        if at.unit in GLOBAL_UNITS:
+            return True
+        if at.step is None or at.unit in ("", "batch"):
+            return False
         if training is None:
             return not at.total and self.stated_epoch is None
         return at.total in (0, training.total) and at.step >= training.count and not training.restarted
@@ -117,10 +119,11 @@ class Steps:
     def loop(self, at: Counters) -> TrainingLoop:
         """Return the loop of this step, moved on to it."""
         self.heading = None
-        if len(self._loops) > _MOST_LOOPS:
-            del self._loops[next(iter(self._loops))]
-        loop = self._loops.setdefault((at.unit, at.total), TrainingLoop())
-        loop.advance(
-            at.step or 0, at, None if at.unit in GLOBAL_UNITS else self.stated_epoch, self.first_epoch
-        )
-        return loop
+        key = at.unit, at.total
+        if key not in self._loops:
+            if len(self._loops) > _MOST_LOOPS:
+                del self._loops[next(iter(self._loops))]
+            self._loops[key] = TrainingLoop()
+        epoch = None if at.unit in GLOBAL_UNITS else self.stated_epoch
+        self._loops[key].advance(at.step or 0, at, epoch, self.first_epoch)
+        return self._loops[key]

@@ -48,7 +48,8 @@ class Wording:
             self._variant = "ema"
         if _BEST.search(clause.lead.lower()) or (counts_the_best(clause.name) and not self._results):
             self._best = self._of_the_best = True
-        self._best &= "current" not in words
+        if "current" in words:
+            self._best = False
 
     def names(self, clause: Clause) -> tuple[str, str]:
         bare, prefix = clause.name, clause.prefix
