@@ -12,7 +12,7 @@ _OUT_OF = (
     r"(?:\.\d{1,20})?)?"  # a total may be a quotient
     r"(?![\d/%]|\.\d|:\d\d:|m?s\b|s\d|[km]\b)"
 )
-_GAP = r"(?:\([a-z]{3,5}\)| num(?:ber)?| id| no\.?)?[ \t:=#\[(]{0,12}"
+_GAP = r"(?:\([a-z]{3,5}\)| num(?:ber)?| id| no\.?|\.(?= \d))?[ \t:=#\[(]{0,12}"
 EPOCH = re.compile(
     r"(?<![\w-])(?<!per )(?<!each )(?<!/)"
     r"(?:epoch(?<!total epoch)(?<!max epoch)|ep|epochs(?=[ :\[]{1,3}\d+ ?/))" + _GAP + _OUT_OF

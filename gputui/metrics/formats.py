@@ -18,14 +18,19 @@ from gputui.metrics.statements import BAR, TABLE
 from gputui.metrics.steps import TrainingLoop
 from gputui.metrics.tables import Box, TableColumns
 
-_DATE = r"(?:[A-Z][a-z]{2} +){1,2}\d\d? |[IWE]\d{4} |\d{1,4}(?:[-/]\d{1,4}){1,2}[ T_,-]{1,3}"
-_TIME = rf"(?:{_DATE})?\d\d:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M)?"
-# What a logger puts before a message: the time, a place in the source, and its own name and level.
+# What a logger or a launcher puts before a message. Names are a part of it only beside a sure sign.
+_DATE = r"(?:(?:[A-Z][a-z]{2}|\d\d?),? +){2,3}(?:\d{4} )?|\d{1,4}(?:[-/]\d{1,4}){1,2}[ T_,-]{1,3}"
+_TIME = rf"(?:(?:{_DATE})\d?\d:\d\d(?::\d\d)?(?:(?: [A-Z]+)? \d{{4}}\b)?|\d?\d:\d\d:\d\d)(?:[.,]\d+)?"
+_LEVEL = r"(?:INFO|DEBUG(?! TRAIN | CV )|WARNING|SUCCESS)\b(?::[\w.]+(?=:\D))?"
+_PLACE = r"[\w./\\-]+\.py(?:[: ]|\[line:)\d+(?::\w+)?(?=[]) ])|[\w.]+:[\w<>]+:\d+(?= - )"
+_STAMP = rf"(?:[IWE](?:\d{{4}}| \d{{6}})? )?{_TIME}(?: ?[AP]M|Z|\+\d\d:\d\d)?(?:(?: [\w.:-]+)(?=]))?"
+_LAUNCHER = r"(?<=\[)(?:rank|default)\d+(?=])|(?<=\()\w+ pid=\d+"
+_NAME, _GAP = r"(?:(?!(?i:ep|it|step))[A-Za-z_/][\w.\\/:-]*\w|\d{5,})\b", r"[][ \t():|,-]{0,8}"
 _PREAMBLE = re.compile(
-    rf"(?:[][ \t():|,-]{{0,8}}(?:{_TIME}|[\w./-]+\.py[: ]\d+(?=[]) ])"
-    r"|(?:[\w./-]+ ?[-:|] )?INFO(?::[\w.]+(?=:\D))?)){1,6}[])]?(?: ?[-:>] ?| )?"
+    rf"(?:{_GAP}(?:{_STAMP}|{_LAUNCHER}|(?:{_NAME}[] )|,-]{{1,4}}[(\[]?)?(?:{_LEVEL}|{_PLACE}))){{1,6}}"
+    r"(?:[][ |-]{2,3}(?:__\w+|\w+(?:\.[a-z_]\w*)+)(?=]| [-|] ))?(?: *[])])?(?:: ?| (?:[-:|]|>>?) (?! )| )?"
 )
-_HELD_OUT_LOGGER = re.compile(rf"(?<![\w./])({HELD_OUT_LABEL})(?![\w./])")
+_LOGGER_OF_A_SPLIT = re.compile(rf"(?<![\w./])({HELD_OUT_LABEL}|train(?=.*\{{))(?![\w./])")
 _LEADING_EPOCH = re.compile(r"(\d{1,9})/(\d{1,9}) {2}")  # a table's row, as in Ultralytics
 _COMPLAINT = re.compile(r"(?:\wError|Exception|Warning): |Error: (?! *-?[\d.])")
 _WARNING = re.compile(r" \S{1,300}\.py:\d+: \w*Warning: |(?<=.)Traceback \(most")
@@ -90,8 +95,8 @@ class FormatReader:
                 self._in_source = self._in_traceback
                 return
             self._in_source = False
-        if (":" in text or "INFO" in text) and (preamble := _PREAMBLE.match(text)):
-            logger = _HELD_OUT_LOGGER.search(preamble[0])
+        if (":" in text or "INFO" in text or "pid=" in text) and (preamble := _PREAMBLE.match(text)):
+            logger = _LOGGER_OF_A_SPLIT.search(text, 0, preamble.end() + 1)
             text = (f"{logger[1]}: " if logger else "") + text[preamble.end() :]
         if (self._box.is_open or text.endswith(_BOX_ENDS)) and self._read_box(text):
             return

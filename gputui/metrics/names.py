@@ -54,12 +54,12 @@ _SETTING = re.compile(
     r"|^(?:train|val|valid|validation|eval|test)[_-](?:ratio|frac|fraction|portion|percent|len|num|count|numsteps|set|data)$"
     r"|^(?:n|n/\w+|prev|previous|instance|episodes|frames|(?:env|gradient)_step|best_\w+_epoch)$"
     r"|^[\u03b1\u03b3]$"  # alpha and gamma, which label a run
-    r"|(?:cfg|config|args)/|^(?!loss).*thres|^(?:target|desired)_kl$|\.(?:py|cc|cpp|sh|com|org|log|txt)$"
+    r"|(?:cfg|config|args)/|^(?:trainer|model)\.|^params|^(?!loss).*thres|^(?:target|desired)_kl$|\.(?:py|cc|cpp|sh|com|org|log|txt)$"
 )
 _COEFFICIENT = re.compile(r"(?:dice|iou|jacc?ard|corr\w*)_coef\w*$")  # a result, unlike `entropy_coef`
 _TIMING = re.compile(
     r"(?:^|[_/.-])(?:time|runtime|elapsed|duration|remaining|wall|secs?|seconds?|ms|speed|throughput|[fisuw]ps"
-    r"|mem|memory|v?ram|gb|mb|t?flop?s|mfu)(?:$|[_/.-])|(?:reader|batch)_cost$|/s$|persec|^(?:data|[bd]t|step_avg)$"
+    r"|mem|memory|v?ram|gb|mb|[gmt]?flop?s|mfu)(?:$|[_/.-])|(?:reader|batch)_cost$|/s$|persec|^(?:data|[bd]t|step_avg)$"
 )
 _KNOB = re.compile(
     r"(?:^|[_/.-])(?:lr[\df]?|learning_rate|wd|alpha|beta\d?|gamma|eps|epsilon|lambda|temperature|tau|ratio"

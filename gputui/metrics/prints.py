@@ -19,8 +19,8 @@ from gputui.metrics.statements import PART_OF_AN_EVALUATION, Headings, Statement
 from gputui.metrics.steps import TrainingLoop
 
 _AVERAGE = re.compile(rf"[ :=]{NUMBER} +\( *{NUMBER}\)")
-_A_FIGURE = re.compile(r"[=:] *-?\d+\.\d")
 _BEST_MARK = re.compile(r"best[])*!]")  # on an ordinary line, as in "[best] epoch 3"
+_THE_BEST_AFTER_A_VALUE = re.compile(r"^((?:(?!best).)*\d\.\d(?:(?!best).)*)best.*")
 _PERCENT = re.compile(r"\W*progress[ :=]+(\d{1,3}(?:\.\d+)?) ?%")
 _ENDED = re.compile(r"\b(?:done|finished|completed?|ended|end of|took|takes)\b")
 _RECALLED = re.compile(  # an old result
@@ -29,9 +29,10 @@ _RECALLED = re.compile(  # an old result
 )
 _STAGE = re.compile(r"(?<!\d )step \d\d?(?:/| of )1?\d\b\W{1,4}[a-z]{3}")  # "Step 2/4: Build the model"
 _PAUSE = re.compile(r"(?:resum|eval|valid|test).{0,200} at $")
-_MEASURED = re.compile(r"(?:\.\d{3,20}(?<!999)(?<!00\d)|\d ?%|nan)$")  # a setting is a round figure
+_MEASURED = re.compile(r"(?:\.\d{3,20}(?<!999)(?<!00\d)|\d ?%|nan)\W?$")  # a setting is a round figure
 _MEASURED_PAIRS = re.compile(r"[^=:]{0,40}:?(?:[^=:]{1,40}[=:]\s*-?\d+\.(?!00\d\b|999)\d{3,}\b)+[%,]?")
 _TWO_DECIMALS = re.compile(r"\.\d\d[^.]{0,40}$")
+_WEIGHT_OF_A_TERM = re.compile(r"(?!train|val|test|eval|dev|total|final|av|mean|best)\w+_loss$")
 _LONE_SETTING = re.compile(r"[ \t│├└─-]*[\w.-]+ *[=:] *\S+$")
 _COCO = re.compile(r"\(AP\) @\[ IoU=0\.(50:0\.95|50|75) +\| area= *all .{0,20}\] = +(\d\.\d+)")
 _COUNTED_ON = ("step", "iter", "episode", "global_step")
@@ -57,11 +58,6 @@ class PrintReader:
         self._last_bar: TrainingLoop | None = None
         self._trainer_bar: TrainingLoop | None = None
         self._awaiting_bar: tuple[list[Pair], Statement, str] | None = None
-
-    def read_heading(self, lowered: str, counted: bool = False) -> None:
-        self.sections.read_heading(lowered)
-        if counted or (lowered.islower() and not _A_FIGURE.search(lowered)):
-            self._headings.last = "" if counted else lowered
 
     def saw_bare_bar(self, loop: TrainingLoop) -> None:
         """Transformers redraws its bar with the exact step right after each dict."""
@@ -138,7 +134,7 @@ class PrintReader:
         if "progress" in lowered and (percent := _PERCENT.match(lowered)) and float(percent[1]) <= 100:
             self._progress.state(float(percent[1]) / 100)
         self._progress.read_fold(lowered)
-        at = read_counters(lowered)
+        at = read_counters(_THE_BEST_AFTER_A_VALUE.sub(r"\1", lowered) if "best" in lowered else lowered)
         counted = bool(at.unit) or at.epoch is not None  # a bare 3/4 may count anything
         if _BEST_MARK.search(at.lead) and (at.epoch or -1, at.step or -1) > self._steps.place():
             text, at.lead = re.sub("(?i)best", "", text, count=1), at.lead.replace("best", "", 1)
@@ -161,7 +157,8 @@ class PrintReader:
                 self.sections.read_heading(lowered)
                 return
         if not pairs:
-            self.read_heading(lowered, counted)
+            self.sections.read_heading(lowered)
+            self._headings.read(lowered, counted)
             if aside:
                 self.sections.evaluating(last_split(lowered))
             if counted and not is_past:
@@ -176,7 +173,9 @@ class PrintReader:
             at.epoch += self._epochs_behind_bar
         statement = statement_of(lowered, pairs[0][0], at)
         if not counted:
-            statement = statement._replace(first_name=" ".join(name for name, _, _ in pairs[:2]))
+            statement = statement._replace(
+                first_name=" ".join(name for name, _, _ in pairs[:2] if "best" not in name)
+            )
         self._recorder.statement = self._headings.apply(statement, self._steps.place(), at)
         epoch = self._steps.stated_epoch if at.epoch is None else at.epoch
         if self.sections.lists_the_best(pairs, counted):
@@ -215,11 +214,11 @@ class PrintReader:
     def _is_setting(self, text: str, name: str) -> bool:
         """Tell whether a line with one value is of a configuration that is printed an entry to a line."""
         if text.endswith((",", ")")) and "(" not in text and _LONE_SETTING.match(text):
-            return not _MEASURED.search(text[:-1])
+            return not _MEASURED.search(text)
         if self._curves.by_name or self._steps.stated_loop or _MEASURED.search(text):
             return False
         looks_measured = kind_of(name) == SURE_RESULT or (is_result(name) and _TWO_DECIMALS.search(text))
-        if looks_measured and not text[0].isspace():
+        if looks_measured and not (text[0].isspace() or _WEIGHT_OF_A_TERM.match(name)):
             return False
         return self._settings_in_a_row >= 2 and not read_counters(text.lower())
 

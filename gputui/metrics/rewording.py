@@ -34,7 +34,8 @@ _VALUES = (
     ("ihood", r"(?i)\bneg\w*.log.likelihood", "nll"),
     ("ihood", r"(?i)\blog.likelihood", "log_likelihood"),
     (" @ ", r"( \(\w+\))? @ (\d+)(?= ?[:=])", r"@\2\1"),  # hits (raw) @ 10
-    ("):", r" \(\w+ ?= ?(0?\.\d+)\):", r"@\1:"),  # accuracy (IoU=0.7)
+    ("=", r"(?: \(|@)\w+ ?= ?(0?\.\d+|1e-\d+)\)?:", r"@\1:"),  # accuracy (IoU=0.7), TPR@FAR=0.01
+    ("tion over", r"Evaluation over \d+ [Ee]pisodes:", "eval reward:"),  # TD3
     ("ank", r"\b([Mm]ean) ([Rr]ank)", r"\1_\2"),
     ("ccuracy ", r"(?<=ccuracy) (?=[01](?:$|,))", ": "),  # %g prints 1.0 as 1
     ("AP@", r"(AP@0?\.5\d?):(?=0?\.95)", r"\1-"),  # AP@0.5:0.95
@@ -42,7 +43,7 @@ _VALUES = (
     ("->", rf"(?<=[=: ]){NUMBER}%? ?--?> ?(?=[\d.])", ""),  # loss: 0.5 -> 0.25
     ("{", r"(?<=[=: ])\{(-?\d+\.[\de-]+)\}", r"\1"),  # loss: {0.25}
     ("->", r"(?<=[A-Za-z]) -> (?=[\d.])", ": "),  # loss -> 0.25
-    (") at ", r" \([a-z ]+\)(?= at )", ""),  # loss (of one batch) at step 3
+    (") ", r" \([a-z]+ [a-z ]+\)(?= [a-z])", ""),  # loss (of one batch) at step 3
     ("rain/", rf"{_SPLITS} ([\w@]+){_TWO}", r"\1 \3: \4, \2 \3: \5"),  # train/val loss: 0.5/0.75
     ("rain/", rf"(?<![\w@])([\w@]+) \({_SPLITS}\){_TWO}", r"\2 \1: \4, \3 \1: \5"),  # loss (train/val)
     ("(train)", rf"\b(\w+){_ONE} \(train\),? ({NUMBER})%? \((\w+)\)", r"train \1: \2, \4 \1: \3"),

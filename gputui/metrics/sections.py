@@ -98,13 +98,14 @@ class Sections:
             if pairs and not self._training_is_marked:
                 self._training_is_marked = counted or split_in(pairs[0][1]) == "train"
             return pairs
-        names = {" ".join(fuller for name, fuller, _ in pairs if is_result(name))} - {""}
+        placed = qualified(pairs, self._split)
+        names = {" ".join(fuller for name, fuller, _ in placed if is_result(name))} - {""}
         states_another = any(split_in(fuller) not in ("", self._split) for _, fuller, _ in pairs)
         if counted or states_another or names & self._seen:
             self._split = ""
             return pairs
         self._seen |= names
-        return qualified(pairs, self._split)
+        return placed
 
 
 def as_best(pairs: list[Pair]) -> list[Pair]:

@@ -1,0 +1,103 @@
+"""What a logger puts before a line, and what a script adds to it now and then, change no series."""
+
+import logging
+
+import pytest
+
+from tests.output.test_statements import values
+from tests.output.test_steps import lines
+
+pytestmark = pytest.mark.usefixtures("unhurried")
+
+PRINTED = (
+    "batch_size: 32",
+    "seed: 1",
+    "perceptual_loss: 0.1",
+    "Epoch 1",
+    "loss: 0.75",
+    "evaluate:dev",
+    "accuracy: 61.25%; precision: 0.125",
+    "evaluate:test",
+    "accuracy: 52.25%; precision: 0.375",
+    "Epoch 2",
+    "loss: 0.25",
+)
+READ = {
+    "loss": [0.75, 0.25],
+    "dev_accuracy": [61.25],
+    "dev_precision": [0.125],
+    "test_accuracy": [52.25],
+    "test_precision": [0.375],
+}
+
+
+@pytest.mark.parametrize("logger", ["__main__", "src.train", "log\\train.log", "/data/test_bed/train.log"])
+@pytest.mark.parametrize("form", ["%(asctime)s - %(name)s - %(levelname)s - ", "%(asctime)s %(name)s INFO: "])
+def test_a_loggers_name_says_nothing(job, form, logger):
+    records = (logging.LogRecord(logger, logging.INFO, "train.py", 12, line, (), None) for line in PRINTED)
+    assert values(job().write(lines(*map(logging.Formatter(form + "%(message)s").format, records)))) == READ
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "",
+        "2026-03-05 14:30:55.603 | INFO     | engine.trainer:log_training_loss:119 - ",
+        "2026-03-05 14:30:55.603 | SUCCESS  | __main__:<module>:19 - ",
+        "I0305 14:30:55.123456 140234567 train.py:123] ",
+        "[2026-03-05 14:30:55,603][src.train][INFO] - ",
+        "[INFO|trainer.py:2345] 2026-03-05 14:30:55,603 >> ",
+        "[03/05 14:30:55 d2.utils.events]: ",
+        "2026-03-05 14:30:55 | INFO | fairseq_cli.train | ",
+        "2026-03-05 14:30:55,603 - train.py[line:123] - INFO: ",
+        "Thu 05 Mar 2026 14:30:55 INFO  ",
+        "2026-03-05T14:30:55.603Z ",
+        "\x1b[36m(train_fn pid=12345)\x1b[0m ",
+        "[rank0]: ",
+    ],
+)
+def test_a_preamble_says_nothing(job, before):
+    assert values(job().write(lines(*(before + line for line in PRINTED)))) == READ
+
+
+@pytest.mark.parametrize("after", [" *", " (last best: 0.875)", " (best at epoch 1)", " -> saving model"])
+def test_a_remark_on_some_lines_tears_no_series(job, after):
+    run = job().write(lines("val acc: 0.875", f"val acc: 0.625{after}", "val acc: 0.9375"))
+    assert values(run)["val_acc"] == [0.875, 0.625, 0.9375]
+
+
+@pytest.mark.parametrize(
+    ("printed", "expected"),
+    [
+        (
+            [
+                "1-hop answers",
+                "questions: all",
+                "MRR: 0.625",
+                "2-hop answers",
+                "questions: all",
+                "MRR: 0.125",
+            ],
+            {"MRR": [0.625], "2-hop_MRR": [0.125]},
+        ),
+        (
+            ["lang: af", "report: below", "f1: 0.625", "lang: ar", "report: below", "f1: 0.125"],
+            {"f1": [0.625], "ar_f1": [0.125]},
+        ),
+        (
+            ["building model", "one batch", "loss: 0.625", "one batch", "loss: 0.125"],
+            {"loss": [0.625, 0.125]},
+        ),
+        (
+            [
+                "Epoch: 0 loss: 1.5",
+                "Batch 20 score 0.5",
+                "Epoch 0 summary: {'loss': 0.75}",
+                "Epoch: 1 loss: 0.5",
+            ],
+            {"loss": [1.5, 0.5], "loss_2": [0.75], "score": [0.5]},
+        ),
+    ],
+)
+def test_a_heading_some_lines_up_tells_what_is_measured(job, printed, expected):
+    assert values(job().write(lines(*printed))) == expected
