@@ -34,13 +34,6 @@ _BARE_STEP = re.compile(
 )
 _STEP_AFTER_EPOCH = re.compile(r"[\]:|, ]{1,12}\(?(\d{1,15}) ?/ {0,6}(\d{1,15})(?=[ ),:])")
 _STEP_AT_END = re.compile(r"\) (\d{1,15})/(\d{1,15})$")
-_TWO_COUNTS = re.compile(
-    r"(?:\[ {0,4}(\d{1,9})(?:/(\d{1,9}))?\]|train: (\d{1,9})) ?\[ {0,8}(\d{1,15})/ {0,6}(\d{1,15})[\] ]"
-)
-_BOOSTING_ROUND = re.compile(
-    r"\s*(?:\[(\d{1,9})\](?:\t| {2,}|\s(?=train|val|eval|test))"
-    r"|(\d{1,9}):?\s+(?:learn: |test: |\[[a-z]+ loss))"
-)
 Stated = float | None
 GLOBAL_UNITS = ("global_step", "update", "num_timesteps", "total_timesteps")
 _UNIT = re.compile(r"global|^it|iter|batch|update|(?<!time)step")
@@ -78,11 +71,6 @@ def read_counters(lowered: str) -> Counters:
     rest = _GLOBAL_STEP.sub("", text) if overall else text
     if step := _STEP.search(rest) or (not epoch and _NUMBERED_ROUND.search(text)):
         found.step, found.total, found.unit = _step_of(step)
-    elif not epoch and (step := _TWO_COUNTS.search(text)):
-        found.epoch, found.epochs = whole(step[1] or step[3]), whole(step[2])
-        found.step, found.total = whole(step[4]), whole(step[5])
-    elif not epoch and (step := _BOOSTING_ROUND.match(text)):
-        found.step, found.unit = whole(step[1] or step[2]), "round"
     elif "/" in text and (step := _bare_step(text, epoch.end() if epoch else 0)):
         found.step, found.total = whole(step[1]), whole(step[2])
     if overall and found.total:

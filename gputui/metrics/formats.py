@@ -107,14 +107,11 @@ class FormatReader:
             self._recorder.record(self._pairs(text), self._rich_loop, REDRAWN)
             return
         self._rich_loop = None
-        if bar := find_tqdm(text):
+        if bar := find_tqdm(text) or ("━" in text and RICH.search(text)):
             self._read_tqdm(bar, line.rpartition("]")[2].count(CURSOR_UP))
             text = text[bar.end() :]
         elif "/" in text and not text[0].isalpha() and (bar := KERAS.match(text)):
             self._read_keras(bar)
-            return
-        elif "━" in text and (bar := RICH.search(text)):
-            self._read_rich(bar)
             return
         if text:
             self._read_print(text)
@@ -166,9 +163,10 @@ class FormatReader:
         if counts:
             self._progress.lightning.bar(label, bar[4], done, total)
         self._progress.read_fold(lowered)
-        at = self._state_epoch(lowered, names_the_last=bool(_LEADING_EPOCH.match(label)))
+        at = self._state_epoch(lowered, is_rich=bar.re is RICH)
         at.step, at.total, at.unit = done, total, "inner bar" if is_nested else "bar"
         loop, sections = self._steps.loop(at), self._prints.sections
+        self._rich_loop = loop if bar.re is RICH else None
         says_training = at.epoch is not None or "train" in lowered
         if pairs and not is_nested and sections.is_second_loop(self._steps.stated_epoch, at, says_training):
             self._recorder.record(qualified(pairs, "eval"), kind=REDRAWN)
@@ -179,29 +177,28 @@ class FormatReader:
             loop.trains = True
         if label and pairs:
             self._steps.stated_loop = loop
-        elif not (label or pairs or is_nested):
+        elif not (label or pairs or is_nested or self._rich_loop):
             self._prints.saw_bare_bar(loop)
         if counts and is_nested:
             self._progress.nested(loop, self._outer_label)
         elif counts:
             self._outer_label = lowered
-            self._count(loop, at)
+            if at.epoch is not None:
+                self._progress.epoch(int(at.epoch), at.epochs, on_bar=True)
+            self._progress.count(loop, names_epoch=at.epoch is not None)
 
-    def _state_epoch(self, label: str, names_the_last: bool) -> Counters:
+    def _state_epoch(self, label: str, is_rich: bool) -> Counters:
         """Counting from 0, YOLOv5 and Lightning name the last epoch, and not how many there are."""
-        if self._progress.lightning.in_use:
+        epoch = EPOCH.search(label) or _LEADING_EPOCH.match(label)
+        if self._progress.lightning.in_use or (is_rich and epoch):
             self._steps.first_epoch = 0
-        if not (epoch := EPOCH.search(label) or _LEADING_EPOCH.match(label)):
+        if not epoch:
             return Counters()
         self._steps.state_epoch(whole(epoch[1]))
         self._steps.epoch_on_bar = self._steps.stated_epoch
+        names_the_last = is_rich or epoch.re is _LEADING_EPOCH
         self._progress.names_the_last_epoch |= names_the_last and self._steps.first_epoch == 0
         return Counters(whole(epoch[1]), whole(epoch[2]))
-
-    def _count(self, loop: TrainingLoop, at: Counters) -> None:
-        if at.epoch is not None:
-            self._progress.epoch(int(at.epoch), at.epochs, on_bar=True)
-        self._progress.count(loop, names_epoch=at.epoch is not None)
 
     def _read_keras(self, bar: re.Match[str]) -> None:
         done, total = int(bar[1]), 0 if bar[2] == "Unknown" else int(bar[2])
@@ -225,16 +222,3 @@ class FormatReader:
             self._progress.end_epoch()
         elif done < total:
             self._progress.count(loop, names_epoch=True)
-
-    def _read_rich(self, bar: re.Match[str]) -> None:
-        label = bar.string[: bar.start()].rstrip("━╸╺ ")
-        done, total = int(bar[1]), int(bar[2])
-        if is_side_task(label) or done > total or not total:
-            return
-        if EPOCH.search(label.lower()):  # it is Lightning's, which counts from 0
-            self._steps.first_epoch = 0
-        at = self._state_epoch(label.lower(), names_the_last=True)
-        self._rich_loop = self._steps.loop(Counters(step=done, total=total, unit="bar"))
-        self._rich_loop.trains = at.epoch is not None
-        self._recorder.record(self._pairs(bar.string[bar.end() :]), self._rich_loop, REDRAWN)
-        self._count(self._rich_loop, at)
