@@ -22,7 +22,7 @@ _FRACTIONAL_EPOCH = re.compile(
     r"epoch[ :=]{1,3}(\d{1,9}\.\d{1,20})(?![\w.:]| ?(?:s|sec|min)\b)"
 )
 _STEP = re.compile(
-    r"(?<![\w/-])(?<!per )(step|iter|iteration|batch|batch_idx?|update|episode|iters(?=: )"
+    r"(?<![\w/-])(?<!per )(step|iter|iteration|batch|batch_idx?|update|episode|generation|iters(?=: )"
     r"|itr|^it(?= \d)|(?:steps|it)(?=[ :\[]{1,3}\d{1,15} ?/)|(?:train|training)_(?:step|iter)"
     r"|(?<=\d, )training steps)" + _GAP + _OUT_OF
 )

@@ -38,7 +38,7 @@ FILLER = re.compile(
     r"|finished|completed?|ended|results?|metrics?|stats|summary|info|debug|warning|root|main|trainer|logger|wandb|[smh]|ms|sec|seconds|it"
 )
 _COUNTER = re.compile(
-    r"(?:global_|_|\w+@)?(?:step|epoch|ep|iter|iteration|it|batch|update|episode|round)(?:_idx|_end|_num|_no|\d+)?"
+    r"(?:global_|_|\w+@)?(?:step|epoch|ep|iter|iteration|it|batch|update|episode|round|generation)(?:_idx|_end|_num|_no|\d+)?"
     r"|(?:total|train|val|eval|test|cur|current|local)_(?:step|iter|epoch|batch|episode)"
     r"|num_updates|(?:\w+/)?(?:\w+_)?timesteps"
 )

@@ -24,7 +24,7 @@ _VALUE = re.compile(
 _PLAIN_PAIR = re.compile(rf"(?<![\w/@.-])[\w/@.-]{{1,128}} ?[=:] {{0,12}}{NUMBER}(?![\w/:%]|\.\d)")
 _SPLIT_AFTERWARDS = re.compile(rf" ?(?:[(\[]|on (?:the )?)({'|'.join(SPLITS)})\b")
 _RATE = re.compile(r"(?i)lr|rate")
-_COUNTED = re.compile(r"(?:step|iter|iteration|epoch)\b")
+_COUNTED = re.compile(r"(?<!per )(?:step|iter|iteration|epoch)\b")
 _CALL = re.compile(r"\w\(\w+=")
 _OF_SETTINGS = re.compile(r"[^=:]*\b(?:weights? ?[:(]|thresholds\b|findfont)")
 _LONGEST_LIST, _MOST_VALUES = 6, 1024

@@ -33,9 +33,11 @@ _VALUES = (
     ("op ", r"\b([Tt]op) (\d) ", r"\1\2 "),  # top 1
     ("ihood", r"(?i)\bneg\w*.log.likelihood", "nll"),
     ("ihood", r"(?i)\blog.likelihood", "log_likelihood"),
-    (" @ ", r"( \(\w+\))? @ (\d+)(?= ?[:=])", r"@\2\1"),  # hits (raw) @ 10
+    ("@", r"( ?\(\w+\))? ?@ ?(\d+)(?= ?[:=])", r"@\2\1"),  # hits (raw) @ 10
     ("=", r"(?: \(|@)\w+ ?= ?(0?\.\d+|1e-\d+)\)?:", r"@\1:"),  # accuracy (IoU=0.7), TPR@FAR=0.01
     ("tion over", r"Evaluation over \d+ [Ee]pisodes:", "eval reward:"),  # TD3
+    ("last ", r" (?:of|over|for) (?:the )?last \d+ \w+(?=:)", ""),
+    (": ", r"^ *(Highest|Final) (Train|Valid|Test):", r"\1 \2 score:"),  # OGB
     ("ank", r"\b([Mm]ean) ([Rr]ank)", r"\1_\2"),
     ("ccuracy ", r"(?<=ccuracy) (?=[01](?:$|,))", ": "),  # %g prints 1.0 as 1
     ("AP@", r"(AP@0?\.5\d?):(?=0?\.95)", r"\1-"),  # AP@0.5:0.95
@@ -49,7 +51,7 @@ _VALUES = (
     ("(train)", rf"\b(\w+){_ONE} \(train\),? ({NUMBER})%? \((\w+)\)", r"train \1: \2, \4 \1: \3"),
     ("]", r"(?<=\w)\[([\d.]+)\](?=[\"']?:)", r"@\1"),  # QuantileLoss[0.1]
     ("'s ", r"(?<=\w)'s (?=[\w@-]{1,40}: )", "_"),  # valid's auc
-    (".]", r"(?<=\d)\.\]", ".0]"),  # [18.]
+    ("]", r"(?<=\d)\.(?!\d) *(?=[ ,.\de-]{0,99}])", ".0 "),  # [18.  0.5]
     ("', ", rf"\('([\w@/-]+)', (?={NUMBER}\))", r" \1: "),  # ('auc', 0.75)
 )
 REPORTS = (  # scikit-learn's
