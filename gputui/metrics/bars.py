@@ -23,7 +23,6 @@ _SIDE_TASK = re.compile(
     r"|caching|resolving|casting|generating \w+ split|warm-?up|best|finding|inference|loaded)(?![a-z_]|\.py)"
     r"|\.(?:safetensors|bin|pth?|zip|gz|json)\b"
 )
-_SCALES = {"k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 
 
 def is_whole_bar(line: str) -> bool:
@@ -37,10 +36,6 @@ def find_tqdm(text: str) -> re.Match[str] | None:
         return _ULTRALYTICS.search(text) if "% " in text and not text.isascii() else None
     percent = text.find("%|", 0, clock.start())
     return _TQDM.search(text, max(0, (percent - 3) if percent >= 0 else (clock.start() - 60)))
-
-
-def amount(text: str) -> float:
-    return float(text[:-1]) * _SCALES[text[-1]] if text[-1] in _SCALES else float(text)
 
 
 def is_side_task(label: str) -> bool:

@@ -103,7 +103,7 @@ def _of_a_result(clause: Clause, before: list[str], after: list[str], remark: li
 def _of_anything_else(clause: Clause, before: list[str], remark: list[str]) -> Clause:
     """`learning rate` and `grad norm` are one name each, and so is `D(x)`."""
     name, words = clause.name, tuple(word.lower() for word in before)
-    if kind_of(name) == OTHER and FILLER.fullmatch(name) and not (name in AVERAGES[:3] and clause.separator):
+    if kind_of(name) == OTHER and FILLER.fullmatch(name) and not (name == "avg" and clause.separator):
         return Clause(" ".join((clause.lead, *words, name)), ":")
     phrase = "_".join((*(word.lower() for word in before if word.isalpha() and is_a_detail(word)), name))
     if name.lower() not in SPLITS and kind_of(name) in (OTHER, KNOB):

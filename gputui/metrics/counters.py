@@ -33,10 +33,10 @@ _BARE_STEP = re.compile(
     r"(?:^|\[|\] [a-z-]+|train: ) {0,8}(\d{1,15})/ {0,6}(\d{1,15})(?=[\] :])(?! +\d\d?:\d\d)"
 )
 _STEP_AFTER_EPOCH = re.compile(r"[\]:|, ]{1,12}\(?(\d{1,15}) ?/ {0,6}(\d{1,15})(?=[ ),:])")
-_STEP_AT_END = re.compile(r"\) (\d{1,15})/(\d{1,15})$")
 Stated = float | None
 GLOBAL_UNITS = ("global_step", "update", "num_timesteps", "total_timesteps")
 _UNIT = re.compile(r"global|^it|iter|batch|update|(?<!time)step")
+_SCALES = {"k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 _UNITS = {"global": "global_step", "it": "iter"}
 
 
@@ -44,7 +44,7 @@ class Counters:
     """`unit` is the word for the step, and empty for a bare `[3/10]`. A total of 0 is unknown."""
 
     def __init__(
-        self, epoch: Stated = None, epochs: int = 0, step: Stated = None, total: float = 0, unit: str = ""
+        self, epoch: Stated = None, epochs: float = 0, step: Stated = None, total: float = 0, unit: str = ""
     ) -> None:
         self.epoch, self.epochs = epoch, epochs
         self.step, self.total, self.unit = step, total, unit
@@ -55,16 +55,15 @@ class Counters:
         return self.epoch is not None or self.step is not None
 
 
-def whole(text: str | None) -> int:
-    if not text:
-        return 0
-    return round(float(text[:-1]) * 1000) if text[-1] == "k" else int(text.replace(",", ""))
+def amount(text: str | None) -> float:
+    text = (text or "0").replace(",", "")
+    return round(float(text[:-1]) * _SCALES[text[-1]], 3) if text[-1] in _SCALES else float(text)
 
 
 def read_counters(lowered: str) -> Counters:
     text, found = reworded(lowered, COUNTS), Counters()
     if epoch := EPOCH.search(text):
-        found.epoch, found.epochs = whole(epoch[1]), whole(epoch[2])
+        found.epoch, found.epochs = amount(epoch[1]), amount(epoch[2])
     elif epoch := _FRACTIONAL_EPOCH.search(text):
         found.epoch = float(epoch[1])
     overall = _GLOBAL_STEP.search(text)
@@ -72,7 +71,7 @@ def read_counters(lowered: str) -> Counters:
     if step := _STEP.search(rest) or (not epoch and _NUMBERED_ROUND.search(text)):
         found.step, found.total, found.unit = _step_of(step)
     elif "/" in text and (step := _bare_step(text, epoch.end() if epoch else 0)):
-        found.step, found.total = whole(step[1]), whole(step[2])
+        found.step, found.total = amount(step[1]), amount(step[2])
     if overall and found.total:
         found.overall = Counters(None, 0, *_step_of(overall))
     elif overall:
@@ -82,11 +81,11 @@ def read_counters(lowered: str) -> Counters:
     return found
 
 
-def _step_of(step: re.Match[str]) -> tuple[int, int, str]:
+def _step_of(step: re.Match[str]) -> tuple[float, float, str]:
     unit = _UNIT.search(step[1])
-    return whole(step[2]), whole(step[3]), _UNITS.get(unit[0], unit[0]) if unit else step[1]
+    return amount(step[2]), amount(step[3]), _UNITS.get(unit[0], unit[0]) if unit else step[1]
 
 
 def _bare_step(text: str, after_epoch: int) -> re.Match[str] | None:
     step = (_STEP_AFTER_EPOCH.match(text, after_epoch) or _BARE_STEP.match(text)) if after_epoch else None
-    return step or _BARE_STEP.search(text, after_epoch) or _STEP_AT_END.search(text, max(0, len(text) - 34))
+    return step or _BARE_STEP.search(text, after_epoch)

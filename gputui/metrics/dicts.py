@@ -42,7 +42,7 @@ def counters_among(entries: dict[str, float], split: str) -> Counters:
     key = next((key for key in keys if counter_among(entries, key) is not None), "")
     return Counters(
         counter_among(entries, "epoch"),
-        int(counter_among(entries, "epochs", "total_epochs", "num_epochs", "max_epochs") or 0),
+        counter_among(entries, "epochs", "total_epochs", "num_epochs", "max_epochs") or 0,
         entries.get(key),
         counter_among(entries, "total_steps", "max_steps", "steps", "total") or 0,
         "update" if key.endswith("updates") else key.removesuffix("ation"),
@@ -52,21 +52,13 @@ def counters_among(entries: dict[str, float], split: str) -> Counters:
 def metrics_among(entries: dict[str, float], wanted: str | None) -> list[Pair]:
     kinds = [kind_of(name) for name in entries]
     has_result = max(kinds, default=SETTING) >= LIKELY_RESULT
-    if is_dump(kinds) and not (
-        wanted in entries or entries.keys() & _OF_A_REPORT or _has_measurement(entries)
-    ):
-        return []  # a dump of the configuration
-    is_report = has_result or COUNTER in kinds or wanted in entries
-    if not is_report and (
-        SETTING in kinds or set(kinds) == {KNOB} or all(map(float.is_integer, entries.values()))
-    ):
+    is_measured = any(is_result(name) and round(value, 2) != value for name, value in entries.items())
+    if is_dump(kinds) and not (wanted in entries or entries.keys() & _OF_A_REPORT or is_measured):
+        return []  # a dump of the configuration, whose figures are round
+    may_be_settings = SETTING in kinds or set(kinds) == {KNOB} or all(map(float.is_integer, entries.values()))
+    if may_be_settings and not (has_result or COUNTER in kinds or wanted in entries):
         return []
     least = KNOB if has_result else TIMING
     return [
         (name, name, value) for name, value in entries.items() if kind_of(name) >= least or name == wanted
     ]
-
-
-def _has_measurement(entries: dict[str, float]) -> bool:
-    """The figures of a configuration are round."""
-    return any(is_result(name) and round(value, 2) != value for name, value in entries.items())

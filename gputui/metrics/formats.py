@@ -5,16 +5,16 @@ from __future__ import annotations
 import re
 
 from gputui.logs.text import without_escapes
-from gputui.metrics.bars import CURSOR_UP, KERAS, RICH, amount, find_tqdm, is_side_task
+from gputui.metrics.bars import CURSOR_UP, KERAS, RICH, find_tqdm, is_side_task
 from gputui.metrics.clauses import last_split
-from gputui.metrics.counters import EPOCH, Counters, whole
+from gputui.metrics.counters import EPOCH, Counters, amount
 from gputui.metrics.curves import REDRAWN, Curves
 from gputui.metrics.names import HELD_OUT_LABEL
 from gputui.metrics.pairs import Pair, qualified, read_pairs
 from gputui.metrics.prints import PrintReader
 from gputui.metrics.progress import Progress
 from gputui.metrics.recorder import ValueRecorder
-from gputui.metrics.statements import BAR, TABLE
+from gputui.metrics.statements import BAR
 from gputui.metrics.steps import TrainingLoop
 from gputui.metrics.tables import Box, TableColumns
 
@@ -124,7 +124,6 @@ class FormatReader:
             return True
         if self._box.is_open:
             self._curves.origin = "a box of figures in its output"
-            self._recorder.statement = TABLE
             self._prints.read_row(*self._box.close(self._curves.ranking_metric))
         return False
 
@@ -140,7 +139,6 @@ class FormatReader:
         if self._columns.read_header(text):
             return
         if self._columns.expects_row and (row := self._columns.read_row(text, self._curves.ranking_metric)):
-            self._recorder.statement = TABLE
             self._prints.read_row(*row)
         else:
             self._prints.read(text)
@@ -155,7 +153,7 @@ class FormatReader:
             self._recorder.record_aside(pairs)
             self._prints.sections.evaluating(last_split(lowered))
             return
-        done, total = amount(bar[1]), amount(bar[2] or "0")
+        done, total = amount(bar[1]), amount(bar[2])
         # tqdm draws a nested bar one last time in the outer bar's place.
         is_nested = depth > 0 or (self._inner_bar == (label, total) and done == total)
         self._inner_bar = (label, total) if depth else None
@@ -194,11 +192,11 @@ class FormatReader:
             self._steps.first_epoch = 0
         if not epoch:
             return Counters()
-        self._steps.state_epoch(whole(epoch[1]))
+        self._steps.state_epoch(amount(epoch[1]))
         self._steps.epoch_on_bar = self._steps.stated_epoch
         names_the_last = is_rich or epoch.re is _LEADING_EPOCH
         self._progress.names_the_last_epoch |= names_the_last and self._steps.first_epoch == 0
-        return Counters(whole(epoch[1]), whole(epoch[2]))
+        return Counters(amount(epoch[1]), amount(epoch[2]))
 
     def _read_keras(self, bar: re.Match[str]) -> None:
         done, total = int(bar[1]), 0 if bar[2] == "Unknown" else int(bar[2])

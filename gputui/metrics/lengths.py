@@ -17,7 +17,7 @@ _SETTING = re.compile(
     r"""["']?(?: {0,40}[=:|] {0,40}| \.{3,60} | )["']?"""
     r"(-?\d{1,3}(?:[,_]\d{3}){1,3}|-?\d{1,12})(?![\w/]|\.\d)"
 )
-_SENTENCE = re.compile(r"(?:train(?:ing)? for|, max:) (\d{1,9}) (epochs|steps|iterations)")
+_SENTENCE = re.compile(r"(?:train(?:ing)? for|, max:) (?=\d+ (epochs|steps|iterations))(\d{1,9}) ")
 _LIGHTNING_LABEL = re.compile(r"Epoch (\d{1,9})")
 _UNIT = re.compile(r"epoch|timestep|step|iter|update|episode|batches")
 
@@ -29,30 +29,21 @@ class Lengths:
     def read(self, lowered: str) -> None:
         if not _UNIT.search(lowered):
             return
-        for name, figure in _SETTING.findall(lowered):
-            unit = _UNIT.findall(name)[-1]
-            self._note("max_epoch" if unit == "epoch" and name.startswith("max") else unit, figure)
-        if (" for " in lowered or "max:" in lowered) and (sentence := _SENTENCE.search(lowered)):
-            self._note(_UNIT.findall(sentence[2])[0], sentence[1])
-
-    def _note(self, unit: str, figure: str) -> None:
-        number = int(figure.replace(",", ""))
-        self._said[unit] = number if self._said.get(unit, number) == number else None
+        for name, figure in _SETTING.findall(lowered) + _SENTENCE.findall(lowered):
+            unit, number = _UNIT.findall(name)[-1], int(figure.replace(",", ""))
+            unit = "max_epoch" if unit == "epoch" and name.startswith("max") else unit
+            self._said[unit] = number if self._said.get(unit, number) == number else None
 
     @property
     def epochs(self) -> int:
         """Return the number of epochs, or 0 if it is unknown."""
         return max(0, self._said.get("max_epoch", self._said.get("epoch")) or 0)
 
-    @property
-    def batches_in_a_step(self) -> int:
-        return max(0, self._said.get("batches", 1) or 0)
-
-    def of(self, unit: str) -> int:
+    def of(self, unit: str, unless_said: int = 0) -> int:
         """Only the same word will do, since a step may be several iterations and an episode many steps."""
         if unit.endswith("timesteps") or (unit == "global_step" and "timestep" in self._said):
             unit = "timestep"
-        return max(0, self._said.get(unit.removeprefix("global_")) or 0)
+        return max(0, self._said.get(unit.removeprefix("global_"), unless_said) or 0)
 
 
 class Lightning:
@@ -63,7 +54,6 @@ class Lightning:
         self.in_use = False
         self._lengths = lengths
         self._stopped = False
-        self._place = (0, 0.0)  # the epoch, and the batches done in it
 
     def read(self, text: str) -> None:
         if text.startswith("TPU available: "):
@@ -73,15 +63,12 @@ class Lightning:
 
     def bar(self, label: str, postfix: str, done: float, total: float) -> None:
         self.in_use = self.in_use or "v_num=" in postfix
-        if not self.in_use or not (epoch := _LIGHTNING_LABEL.fullmatch(label)):
+        self._stopped &= done > 0  # it is drawn once more as it closes
+        if self._stopped or not self.in_use or not (epoch := _LIGHTNING_LABEL.fullmatch(label)):
             return
-        before, self._place = self._place, (int(epoch[1]), done)
-        if self._stopped and self._place == before:  # it is drawn once more as it closes
-            return
-        self._stopped = False
-        epochs_done = self._place[0] + done / total
+        epochs_done = int(epoch[1]) + done / total
         fractions = [epochs_done / self._lengths.epochs] if self._lengths.epochs else []
-        steps, accumulated = self._lengths.of("step"), self._lengths.batches_in_a_step
+        steps, accumulated = self._lengths.of("step"), self._lengths.of("batches", unless_said=1)
         if steps and accumulated:
             fractions.append(round(epochs_done * total) // accumulated / steps)
         # Training ends at the first limit. One that it has gone past was something else's.

@@ -12,20 +12,10 @@ SETTING, COUNTER, TIMING, KNOB, OTHER, LIKELY_RESULT, SURE_RESULT = range(7)
 
 AFTERWARDS = "_afterwards"  # ends the name of an evaluation that followed training
 
-SPLITS = {
-    **{
-        word: word
-        for word in ("train", "val", "valid", "validation", "vali", "eval", "test", "dev", "holdout")
-    },
-    "training": "train",
-    "crossval": "val",
-    "validate": "val",
-    "validating": "val",
-    "evaluate": "eval",
-    "evaluating": "eval",
-    "evaluation": "eval",
-    "testing": "test",
-}
+_SPLITS = ("train", "val", "valid", "validation", "vali", "eval", "test", "dev", "holdout")
+SPLITS = {word: word for word in _SPLITS} | {"training": "train", "testing": "test"}
+SPLITS |= dict.fromkeys(("crossval", "validate", "validating"), "val")
+SPLITS |= dict.fromkeys(("evaluate", "evaluating", "evaluation"), "eval")
 HELD_OUT_LABEL = "val|valid|validation|eval|test|dev"  # as a line or a logger is named
 _WORDS = re.compile(r"[a-z]+|\d+")
 _HELD_OUT = {"val", "valid", "validation", "eval", "test"}

@@ -7,7 +7,7 @@ import re
 from gputui.metrics.bars import is_side_task
 from gputui.metrics.clauses import last_split
 from gputui.metrics.counters import GLOBAL_UNITS, Counters, read_counters
-from gputui.metrics.curves import EXACT, LOG, MOST_METRICS, REDRAWN, Curves
+from gputui.metrics.curves import EXACT, LOG, REDRAWN, Curves
 from gputui.metrics.dicts import counters_among, metrics_among, read_entries
 from gputui.metrics.names import KNOB, SURE_RESULT, TIMING, is_result, kind_of, split_in
 from gputui.metrics.pairs import Pair, qualified, read_pairs
@@ -15,7 +15,7 @@ from gputui.metrics.progress import Progress
 from gputui.metrics.recorder import ValueRecorder
 from gputui.metrics.rewording import NUMBER, REPORTS, reworded
 from gputui.metrics.sections import Sections, as_best
-from gputui.metrics.statements import PART_OF_AN_EVALUATION, Headings, Statement, statement_of
+from gputui.metrics.statements import PART_OF_AN_EVALUATION, TABLE, Headings, Statement, statement_of
 from gputui.metrics.steps import TrainingLoop
 
 _AVERAGE = re.compile(rf"[ :=]{NUMBER} +\( *{NUMBER}\)")
@@ -52,9 +52,6 @@ class PrintReader:
         self._steps = recorder.steps
         self._settings_in_a_row = 0
         self._epochs_behind_bar = 0
-        self._tallied_epoch: float | None = None
-        self._tally: dict[str, int] = {}  # how often each result has opened a line in that epoch
-        self._last_tally: dict[str, int] = {}
         self._last_bar: TrainingLoop | None = None
         self._trainer_bar: TrainingLoop | None = None
         self._awaiting_bar: tuple[list[Pair], Statement, str] | None = None
@@ -85,6 +82,7 @@ class PrintReader:
             self.read_row([(name, name, float(coco[2]))], Counters())
 
     def read_row(self, pairs: list[Pair], at: Counters) -> None:
+        self._recorder.statement = TABLE
         if _has_result(pairs):
             self._progress.saw_results()
         self._note(pairs if at else self.sections.of_table(pairs), at, ended=at.step is None)
@@ -193,13 +191,9 @@ class PrintReader:
         """With no loop in it, an epoch ends with its validation, or with a result that comes once in each."""
         if not self._progress.epochs or self._progress.main or not _has_result(pairs):
             return False
-        name, epoch = pairs[0][1], self._steps.stated_epoch
-        if epoch != self._tallied_epoch:
-            self._tallied_epoch, self._last_tally, self._tally = epoch, self._tally, {}
-        if len(self._tally) < MOST_METRICS:
-            self._tally[name] = self._tally.get(name, 0) + 1
+        curves = filter(None, map(self._curves.by_name.get, pairs[0][:2]))
         validates = any(split_in(fuller) not in ("", "train") for _, fuller, _ in pairs)
-        return self._last_tally.get(name) == 1 or (validates and not self._steps.stated_loop)
+        return any(each.lone_steps > 1 for each in curves) or (validates and not self._steps.stated_loop)
 
     def _pairs(self, text: str, trusted: bool, aside: bool) -> list[Pair] | None:
         wanted = self._curves.ranking_metric

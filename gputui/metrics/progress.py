@@ -21,7 +21,7 @@ class Progress:
         self._first_seen_epoch: int | None = None
         self._epochs_from_settings = False
         self._epoch: int | None = None
-        self.epochs: int | None = None
+        self.epochs: float | None = None
         self._first_epoch = 1
         self._within_epoch = 0.0
         self.main: TrainingLoop | None = None  # the loop that the figure follows
@@ -89,7 +89,7 @@ class Progress:
             else:
                 self._fold, self._epoch, self._value = number, None, 0.0
 
-    def epoch(self, number: int, total: int | None, ended: bool = False, on_bar: bool = False) -> None:
+    def epoch(self, number: int, total: float | None, ended: bool = False, on_bar: bool = False) -> None:
         if self._epoch is not None and number < self._epoch:
             if number > self._first_epoch:  # a slower worker's line
                 return

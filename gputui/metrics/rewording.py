@@ -3,32 +3,36 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
 NUMBER = r"[-+]?(?:(?:\d{1,309}(?:\.\d{1,40})?|\.\d{1,40})(?:[eE][-+]?\d{1,3})?|(?i:nan|inf(?:inity)?))"
 _SPLITS = r"([Tt]rain)/([Vv]al|[Vv]alid|[Tt]est)"
 _ONE = rf" ?[:=] ?({NUMBER})%?"
 _TWO = rf"{_ONE} ?/ ?({NUMBER})"
-# What some libraries and languages call the splits.
-_SYNONYMS = {
-    "训练": " train ",
-    "验证": " val ",
-    "测试": " test ",
-    "集": "",
-    "上的": " ",
-    "-Set": " set",
-    "\N{FULLWIDTH COLON}": ": ",
-    "cur metric": "eval metric",
-    "Saving dict for": "eval at",
-    " CV Batch": " valid Batch",
-    " so far": "",
-}
-_SYNONYM = re.compile("|".join(_SYNONYMS))
-_SHARE = re.compile(
-    r"(?<=[:=]) ?(\d{1,9})(?:\.0)? ?/ ?([1-9]\d{0,8})(?:\.0)? ?(?:= ?|\( ?(\d+\.?\d*)(?= ?%))"
-)
-_THOUSANDS = re.compile(r"(?<=[=: ])\d{1,3}(?:,\d{3})+(?!\d|,\d)")
+_SHARE = r"(?<=[:=]) ?(\d{1,9})(?:\.0)? ?/ ?([1-9]\d{0,8})(?:\.0)? ?(?:= ?|\( ?(\d+\.?\d*)(?= ?%))"
+_CHINESE = {"训练": " train ", "验证": " val ", "测试": " test ", "上的": " ", "集": "", "\uff1a": ": "}
+
+Rules = tuple[tuple[str, str, str | Callable[[re.Match[str]], str]], ...]
+
+
+def _share(found: re.Match[str]) -> str:
+    """Of `975/1000 = 0.975` the value is the result, and of `975/1000 (98%)` the exact 97.5."""
+    if not found[3]:
+        return " "
+    percent = round(100 * int(found[1]) / int(found[2]), 4)
+    return f" {percent}" if abs(percent - float(found[3])) <= 1 else found[0]
+
+
 # A sign, a pattern that is tried only on lines with that sign, and what takes its place.
-_VALUES = (
+_VALUES: Rules = (
+    *((word, word, meaning) for word, meaning in _CHINESE.items()),
+    ("-Set", "-Set", " set"),
+    ("cur metric", "cur metric", "eval metric"),  # PaddleOCR
+    ("Saving dict", "Saving dict for", "eval at"),  # TensorFlow's estimators
+    (" CV Batch", " CV Batch", " valid Batch"),  # WeNet
+    (" so far", " so far", ""),
+    (",", r"(?<=[=: ])\d{1,3}(?:,\d{3})+(?!\d|,\d)", lambda found: found[0].replace(",", "")),
+    ("/", _SHARE, _share),
     ("  ", r"(?<=[=:]) {2,}", " "),
     ("op ", r"\b([Tt]op) (\d) ", r"\1\2 "),  # top 1
     ("ihood", r"(?i)\bneg\w*.log.likelihood", "nll"),
@@ -36,7 +40,6 @@ _VALUES = (
     ("@", r"( ?\(\w+\))? ?@ ?(\d+)(?= ?[:=])", r"@\2\1"),  # hits (raw) @ 10
     ("=", r"(?: \(|@)\w+ ?= ?(0?\.\d+|1e-\d+)\)?:", r"@\1:"),  # accuracy (IoU=0.7), TPR@FAR=0.01
     ("tion over", r"Evaluation over \d+ [Ee]pisodes:", "eval reward:"),  # TD3
-    ("last ", r" (?:of|over|for) (?:the )?last \d+ \w+(?=:)", ""),
     (": ", r"^ *(Highest|Final) (Train|Valid|Test):", r"\1 \2 score:"),  # OGB
     ("ank", r"\b([Mm]ean) ([Rr]ank)", r"\1_\2"),
     ("ccuracy ", r"(?<=ccuracy) (?=[01](?:$|,))", ": "),  # %g prints 1.0 as 1
@@ -69,12 +72,13 @@ COUNTS = (
     (") ", r"\b(epoch|iter)\((val|test)\) ", r"\2 \1 "),  # MMEngine
     (", ", r"^\s*\[(\d{1,6}), {1,6}(\d+)\] ", r"epoch \1 batch \2 "),  # PyTorch's tutorial
     ("[", r"(?:\[ *([\d/]+)\]|(?<=train: )(\d+)) ?(?=\[ *\d+/ *\d+[] ])", r" epoch \1\2 "),  # [1][10/500]
+    (") ", r"(?<=\) )(\d+/\d+)$", r"[\1]"),
     ("]", r"^\s*\[(\d+)\](?=\t|  |\s(?:train|val|eval|test))", r"round \1"),  # XGBoost and LightGBM
     ("", r"^\s*(\d+):?\s+(?=learn: |test: |\[[a-z]+ loss)", r"round \1 "),  # CatBoost
 )
 
 
-def reworded(text: str, rules: tuple[tuple[str, str, str], ...]) -> str:
+def reworded(text: str, rules: Rules) -> str:
     for sign, pattern, plain in rules:
         if sign in text:
             text = re.sub(pattern, plain, text)
@@ -82,20 +86,7 @@ def reworded(text: str, rules: tuple[tuple[str, str, str], ...]) -> str:
 
 
 def plainly(text: str, wanted: str | None) -> str:
-    text = _SYNONYM.sub(lambda found: _SYNONYMS[found[0]], text)
-    if "," in text:
-        text = _THOUSANDS.sub(lambda found: found[0].replace(",", ""), text)
-    if "/" in text:
-        text = _SHARE.sub(_share, text)
     text = reworded(text, _VALUES)
     if wanted and f"{wanted} " in text:  # its value may be whole
         text = re.sub(rf"(?<={re.escape(wanted)}) +(?=\d+\b(?![./]))", ": ", text)
     return text
-
-
-def _share(found: re.Match[str]) -> str:
-    """Of `975/1000 = 0.975` the value is the result, and of `975/1000 (98%)` the exact 97.5."""
-    if not found[3]:
-        return " "
-    percent = round(100 * int(found[1]) / int(found[2]), 4)
-    return f" {percent}" if abs(percent - float(found[3])) <= 1 else found[0]

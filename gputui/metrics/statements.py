@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Sequence
 from functools import lru_cache
 from math import isclose
 from typing import NamedTuple
@@ -32,11 +31,11 @@ Words = tuple[str, ...]
 
 
 class Statement(NamedTuple):
-    words: tuple[str, ...] = ()
+    words: Words = ()
     has_step: bool = False
     has_epoch: bool = False
     first_name: str = ""
-    under: tuple[str, ...] = ()  # the words of its heading that others of its headings lack
+    under: Words = ()  # the words of its heading that others of its headings lack
 
     @property
     def counts(self) -> tuple[bool, bool, bool]:
@@ -56,7 +55,7 @@ BAR, TABLE = Statement(("bar", "/"), has_step=True), Statement(("table",), has_e
 
 
 @lru_cache(maxsize=512)
-def _words_of(masked: str) -> tuple[str, ...]:
+def _words_of(masked: str) -> Words:
     return tuple(word for word in _WORD.findall(masked) if not _OF_THE_CLOCK.fullmatch(word))
 
 
@@ -198,7 +197,7 @@ def _repeats(value: float, earlier: float) -> bool:
     return any(repr(round(longer, digits)) == repr(shorter) for digits in (*range(3, 9), 99))
 
 
-def _are_alike(words: Sequence[str], others: Sequence[str]) -> bool:
+def _are_alike(words: Words, others: Words) -> bool:
     same = sum(word == other for word, other in zip(words, others, strict=False))
     return len(words) == len(others) and same >= max(1, len(words) / 2)
 
