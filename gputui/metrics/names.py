@@ -36,7 +36,7 @@ _SETTING = re.compile(
     r"(?:^|[_/.-])(?:v_num|version|port|pid|seed|(?<!mean_)rank|(?<!loss_)id|size|workers|epochs|steps|iters|dropout|decay|momentum"
     r"|weight|coef|date|timestamp|line|code|errno|device|gpus?|cuda|python|torch|total|eta|progress"
     r"|weights|coeff|coefficient|patience|imgsz|interval|freq|frequency|every|thr|split|range|list|lambdas|mom"
-    r"|smoothing|factor|multiplier|dim|layers|heads|channels|classes|params|parameters|samples|examples|images"
+    r"|smoothing|floor|factor|multiplier|dim|layers|heads|channels|classes|params|parameters|samples|examples|images"
     r"|instances|labels|batches|iterations|updates|bsz|wpb|fold|run|trial|support|min_\w*delta"
     r"|per_class|num|count|numsteps|loaded|skipped|hyp_len|ref_len|scale_loss|th|(?<=/)n|(?<=[_/])correct)$"
     r"|^(?:num|max|min_num|n|number_of)_(?!.*(?:loss|acc|reward|err|iou|auc|f1|dice|psnr|score))"
@@ -52,8 +52,8 @@ _TIMING = re.compile(
     r"|mem|memory|v?ram|gb|mb|[gmt]?flop?s|mfu)(?:$|[_/.-])|(?:reader|batch)_cost$|/s$|persec|^(?:data|[bd]t|step_avg)$"
 )
 _KNOB = re.compile(
-    r"(?:^|[_/.-])(?:lr[\df]?|learning_rate|wd|alpha|beta\d?|gamma|eps|epsilon|lambda|temperature|tau|ratio"
-    r"|prob|margin|clip|scale)$|^(?:lr|lambda)_"
+    r"(?:^|[_/.-])(?:lr[\df]?|learning[_-]rate|wd|alpha|beta\d?|gamma|eps|epsilon|lambda|temperature|tau|ratio"
+    r"|prob|c|margin|clip|scale)$|^(?:lr_|lambda_|subsample|colsample)"
 )
 
 

@@ -17,8 +17,10 @@ from gputui.metrics.rewording import NUMBER, REPORTS, reworded
 from gputui.metrics.sections import Sections, as_best
 from gputui.metrics.statements import PART_OF_AN_EVALUATION, TABLE, Headings, Statement, statement_of
 from gputui.metrics.steps import TrainingLoop
+from gputui.metrics.wording import label_in
 
 _AVERAGE = re.compile(rf"[ :=]{NUMBER} +\( *{NUMBER}\)")
+_HAS_A_FIGURE = re.compile(r"\d\.\d")
 _BEST_MARK = re.compile(r"best[])*!]")  # on an ordinary line, as in "[best] epoch 3"
 _THE_BEST_AFTER_A_VALUE = re.compile(r"^((?:(?!best).)*\d\.\d(?:(?!best).)*)best.*")
 _PERCENT = re.compile(r"\W*progress[ :=]+(\d{1,3}(?:\.\d+)?) ?%")
@@ -98,9 +100,11 @@ class PrintReader:
             self._progress.saw_results()
         elif lead or not (pairs or at.step is not None):
             self._progress.lengths.read(text.lower())
+            if _HAS_A_FIGURE.search(lead):  # a result, and the settings that gave it
+                self._read_plain(text[:brace])
             return
-        if split:
-            pairs = qualified(pairs, split)
+        if whose := split or ("" if at else label_in(lead)):
+            pairs = qualified(pairs, whose)
         if "best" in lead:
             pairs = as_best(pairs)
         self._recorder.statement = statement_of(lead, pairs[0][0] if pairs else "", at)

@@ -41,6 +41,7 @@ _VALUES: Rules = (
     ("=", r"(?: \(|@)\w+ ?= ?(0?\.\d+|1e-\d+)\)?:", r"@\1:"),  # accuracy (IoU=0.7), TPR@FAR=0.01
     ("tion over", r"Evaluation over \d+ [Ee]pisodes:", "eval reward:"),  # TD3
     (": ", r"^ *(Highest|Final) (Train|Valid|Test):", r"\1 \2 score:"),  # OGB
+    ("std", r"(?<=[Mm]ean) ?(?:\+/?-|±|/) ?std\w*", ""),
     ("ank", r"\b([Mm]ean) ([Rr]ank)", r"\1_\2"),
     ("ccuracy ", r"(?<=ccuracy) (?=[01](?:$|,))", ": "),  # %g prints 1.0 as 1
     ("AP@", r"(AP@0?\.5\d?):(?=0?\.95)", r"\1-"),  # AP@0.5:0.95

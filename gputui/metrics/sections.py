@@ -89,14 +89,13 @@ class Sections:
         return [(name, f"{self._task}_{fuller}".lstrip("_"), value) for name, fuller, value in pairs]
 
     def place(self, pairs: list[Pair], at: Counters) -> list[Pair]:
-        counted = at.step is not None or at.epoch is not None
+        counted = at.epoch is not None or (at.step is not None and bool(pairs or at.unit != "batch"))
         if at.step is None and counted and pairs:
             (epoch, before), self._last_summary = self._last_summary, (at.epoch, pairs)
             # After the heading of an evaluation, an epoch's line may come again with other values.
             counted = epoch != at.epoch or [pair[1] for pair in before] != [pair[1] for pair in pairs]
         if not self._split:
-            if pairs and not self._training_is_marked:
-                self._training_is_marked = counted or split_in(pairs[0][1]) == "train"
+            self._training_is_marked |= counted or any(split_in(pair[1]) == "train" for pair in pairs[:1])
             return pairs
         placed = qualified(pairs, self._split)
         names = {" ".join(fuller for name, fuller, _ in placed if is_result(name))} - {""}

@@ -16,10 +16,15 @@ _NO_HEADER = re.compile(r"=|: |\d\.\d{3}|(?<![^\s|,])\d[\d.]*(?![^\s|,])")  # it
 _RULING = re.compile(r"[|│┃\t]|  |,\S")
 _WIDE_GAP = re.compile(r"[|│┃&\t,]| {2,}")
 _ANY_GAP = re.compile(r"[|│┃&\\\t, ]+")
-_LIST_OR_UNIT = re.compile(r"\[[^][]{1,400}\]|(?<=\d) {1,9}(?:m?s|sec|min)\b")  # one cell, and none
+_LIST_OR_UNIT = re.compile(
+    r"(\[[^][]{1,400}\])|(?<=\d) {1,9}(?:m?s|sec|min)\b| ?± ?[\d.]+"
+)  # one cell, and none
 _HEADING = re.compile(r"#|\d?[A-Za-z][\w/@.()% -]{0,127}(?::0?\.95)?")
 _GROUP = re.compile(r"([A-Za-z]+)\(([PR])$")  # Ultralytics: Box(P R mAP50 mAP50-95)
 _ABBREVIATED = {"P": "precision", "R": "recall", "e": "epoch", "E": "epoch", "#": "step"}
+_SUBJECTS = re.compile(
+    r"(?i)(?:model|method|algorithm|classifier|config|variant|policy|split|(?:data)?set)\w*"
+)
 _OVERALL = ("all", "global")
 _BOX_ROW = re.compile(r" {0,8}[|│]( {0,80})([^\W\d][^|│]{0,200})[|│]([^|│]{0,200})[|│]")
 _OPEN_ROW = re.compile(rf" {{0,80}}(\S{{1,128}}) {{2,120}}({NUMBER})")
@@ -82,22 +87,23 @@ class TableColumns:
         once, self._lines_left = self._once, self._lines_left - 1
         if self._lines_left <= 0:
             self._once = []
-        text = _LIST_OR_UNIT.sub(lambda found: ";".join(_NUMBER.findall(found[0])), text)
+        text = _LIST_OR_UNIT.sub(lambda found: ";".join(_NUMBER.findall(found[1] or "")), text)
         if "=" in text or ": " in text or not (cells := _cells(_ANY_GAP, text)):
             return None
         count = _COUNT.fullmatch(cells[0])
         headers = self._counted if count and self._counted else once
         if all(len(names) != len(cells) for names in headers):  # a time such as `2m 10s` is one cell
             cells = _cells(_WIDE_GAP, text)
-        names = next((names for names in headers if len(names) == len(cells)), None)
-        if names is None or not (cells[0] in _OVERALL or count or _NUMBER.fullmatch(cells[0])):
+        if not (names := next((names for names in headers if len(names) == len(cells)), None)):
             return None
-        at = Counters()
+        at, subject, is_overall = Counters(), "", cells[0] in _OVERALL
         if headers is once:
-            goes_on = is_result(names[0])
-            if count or not (goes_on or cells[0] in _OVERALL):  # the number of a class, or a threshold
+            if _SUBJECTS.fullmatch(names[0]) and cells[0][0].isalpha() and not is_overall:
+                subject = "_".join(re.findall(r"\w+", cells[0].lower())) + "_"
+            goes_on = subject or (is_result(names[0]) and not count and _NUMBER.fullmatch(cells[0]))
+            if not (goes_on or is_overall):  # a class, or a threshold
                 return None
-            self._once, self._lines_left = once if goes_on else [], 1
+            self._once, self._lines_left = once if goes_on else [], 2 if subject else 1
         elif len(headers) == 2:  # a column of marks is empty in some rows, as skorch's `cp` is
             headers.append([name for name, cell in zip(names, cells, strict=True) if cell not in "+*"])
         pairs = []
@@ -110,7 +116,7 @@ class TableColumns:
                 else:
                     at.step, at.total, at.unit = int(count[1]), int(count[2] or 0), name
             elif is_a_metric and all(map(_NUMBER.fullmatch, figures)):
-                pairs += listed(name, name, figures, is_bracketed=True)
+                pairs += listed(subject + name, subject + name, figures, is_bracketed=True)
         return pairs, at
 
 
