@@ -117,5 +117,5 @@ def _of_anything_else(clause: Clause, before: list[str], remark: list[str]) -> C
 
 def is_a_detail(word: str) -> bool:
     lowered = word.lower()
-    is_filler = FILLER.fullmatch(lowered) and word != "A"
+    is_filler = FILLER.fullmatch(lowered) and word not in ("A", "PER")
     return not (is_filler or lowered in SPLITS or lowered in EXTREMES or word.isdigit() or "." in word)

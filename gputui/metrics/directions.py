@@ -15,10 +15,11 @@ _LOWER = r"""
     |miss ?rate|ranked probability|word info lost|total variation|image patch similarity|misclassification
 """
 _HIGHER = r"""
-    [abm]?acc|accuracy|top ?(?:\d+|k)|f ?[12]|f ?beta|f ?score|f ?measure|prec|precision|recall|specificity
-    |sensitivity|tpr|[pn]pv|(?:roc|pr)? ?auc|au ?roc|au ?prc?|m?ap|[mgcd]?iou|intersection over union
-    |jaccard|m?dice|dsc|pq|panoptic quality|r ?2|r squared|explained variance|mcc|matthews|kappa|qwk
-    |pearsonr?|spearmanr?|kendall(?:tau)?|corr|corrcoef|correlation|[ps][lr]cc|ccc|c index|(?:sacre)? ?bleu
+    [abm]?acc|accuracy|top ?(?:\d+|k)|(?:m[ai]cro)?fb? ?[12]|f ?beta|f ?score|f ?measure|prec|precision
+    |recall|specificity|sensitivity|tpr|[pn]pv|(?:roc|pr)? ?auc|au ?roc|au ?prc?|m?ap|[mgcd]?iou
+    |intersection over union|jaccard|m?dice|dsc|pq|panoptic quality|r ?2|r squared|explained variance
+    |mcc|matthews|kappa|qwk
+    |pearsonr?|spearmanr?|kendall(?:tau)?|corr|corrcoef|correlation|[ps][lr]?cc|ccc|c index|(?:sacre)? ?bleu
     |gleu|rouge(?:[l12]|lsum)?|meteor|cider|spice|chrf|bert ?score|bleurt|comet|mauve|sari|exact match|em
     |pass ?@|(?:win|success|pass|hit) ?rate|success|n?dcg|mrr|hits?|hr ?@|[pr] ?@|rank ?(?:[15]|20)|psnr
     |(?:ms)? ?ssim|vif|vmaf|pesq|e?stoi|(?:si)? ?s[dn]ri?|signal (?:noise|distortion) ratio
@@ -52,7 +53,7 @@ _CAMEL = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")
 
 
 def _words(name: str) -> str:
-    return re.sub(r"[^a-z\d@]+", " ", _CAMEL.sub(" ", name).lower()).strip()
+    return re.sub(r"[^a-z\d@]+", " ", _CAMEL.sub(" ", name).lower().replace("²", "2")).strip()
 
 
 def _of_a_result(words: str) -> bool | None:

@@ -75,10 +75,10 @@ class FormatReader:
     def may_be_nested(self, line: str) -> bool:
         """Tell whether a cursor-up that is yet to be written could change what this bar means."""
         bar = find_tqdm(line)
-        if bar is None or not bar[2] or CURSOR_UP in line:
+        if bar is None or not bar[2] or CURSOR_UP in line or not (main := self._progress.main):
             return False
         names_the_epoch = self._progress.epochs and EPOCH.search(line.lower())
-        return not (names_the_epoch or self._progress.continues(amount(bar[1]), amount(bar[2])))
+        return not (names_the_epoch or (amount(bar[2]) == main.total and amount(bar[1]) >= main.count))
 
     def read(self, line: str) -> None:
         text = without_escapes(line).replace("\b", "").rstrip()

@@ -34,16 +34,12 @@ class Lengths:
             unit = "max_epoch" if unit == "epoch" and name.startswith("max") else unit
             self._said[unit] = number if self._said.get(unit, number) == number else None
 
-    @property
-    def epochs(self) -> int:
-        """Return the number of epochs, or 0 if it is unknown."""
-        return max(0, self._said.get("max_epoch", self._said.get("epoch")) or 0)
-
     def of(self, unit: str, unless_said: int = 0) -> int:
         """Only the same word will do, since a step may be several iterations and an episode many steps."""
         if unit.endswith("timesteps") or (unit == "global_step" and "timestep" in self._said):
             unit = "timestep"
-        return max(0, self._said.get(unit.removeprefix("global_"), unless_said) or 0)
+        said = self._said.get(unit.removeprefix("global_"), unless_said)
+        return max(0, self._said.get(f"max_{unit}", said) or 0)
 
 
 class Lightning:
@@ -67,7 +63,7 @@ class Lightning:
         if self._stopped or not self.in_use or not (epoch := _LIGHTNING_LABEL.fullmatch(label)):
             return
         epochs_done = int(epoch[1]) + done / total
-        fractions = [epochs_done / self._lengths.epochs] if self._lengths.epochs else []
+        fractions = [epochs_done / epochs] if (epochs := self._lengths.of("epoch")) else []
         steps, accumulated = self._lengths.of("step"), self._lengths.of("batches", unless_said=1)
         if steps and accumulated:
             fractions.append(round(epochs_done * total) // accumulated / steps)

@@ -128,8 +128,8 @@ class PrintReader:
                 self._curves.end_training(LOG, self._trainer_bar.step)
             return
         self._recorder.record(pairs, kind=EXACT)
-        if 0 < epoch <= self._progress.lengths.epochs:
-            self._progress.state(epoch / self._progress.lengths.epochs)
+        if 0 < epoch <= (epochs := self._progress.lengths.of("epoch")):
+            self._progress.state(epoch / epochs)
 
     def _read_plain(self, text: str) -> None:
         lowered = text.lower()
@@ -281,7 +281,7 @@ class PrintReader:
         progress = self._progress
         if epoch > at.epochs > 0:
             return
-        has_stated_total = progress.lengths.epochs and (has_values or epoch <= 1)
+        has_stated_total = progress.lengths.of("epoch") and (has_values or epoch <= 1)
         if at.epochs or 0 < at.total >= (at.step or 0) or progress.epochs or has_stated_total:
             progress.epoch(epoch, at.epochs, ended=ended)
         elif not has_values:

@@ -37,10 +37,6 @@ class Progress:
             return self._value
         return (self._fold - 1 + self._value) / self._folds
 
-    def continues(self, done: float, total: float) -> bool:
-        """Tell whether this is the main loop going on, so that it cannot be a nested bar."""
-        return self.main is None or (total == self.main.total and done >= self.main.count)
-
     def state(self, fraction: float | None) -> None:
         """The job has said how far it is in so many words."""
         if self.main is None and self.epochs is None:
@@ -52,7 +48,7 @@ class Progress:
             self._first_seen_epoch = number
         if self.epochs and not self._epochs_from_settings:
             return 0
-        epochs, first = self.lengths.epochs, min(self._first_seen_epoch, number)
+        epochs, first = self.lengths.of("epoch"), min(self._first_seen_epoch, number)
         # A resumed run does not show whether it counts from 0, which matters unless epochs are many.
         unsure = (first > 1 and epochs < 30) or (on_bar and number == first == 1)
         if unsure or number - min(first, 1) >= epochs or self.lightning.in_use:

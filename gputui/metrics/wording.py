@@ -100,7 +100,7 @@ def counts_the_best(name: str) -> bool:
 def label_in(lead: str) -> str:
     """Return what a line such as `cat - F1: 0.5` is about. It may be one class or another model."""
     label = _LABEL.search(lead.rstrip())
-    words = label[1].lower().split() if label else []
-    if any(word in SPLITS or word in EXTREMES or is_result(word) for word in words):
+    words = label[1].split() if label else []
+    if any(word in SPLITS or word in EXTREMES or is_result(word) for word in map(str.lower, words)):
         return ""
-    return "_".join(word for word in words if is_a_detail(word))
+    return "_".join(filter(is_a_detail, words)).lower()
