@@ -8,14 +8,14 @@ from gputui.metrics.pairs import without_pairs
 
 CURSOR_UP = "\x1b[A"
 _AMOUNT = r"(\d{1,15}(?:\.\d{1,6})?[kMGT]?)"
-# Its groups are the count, the total, the rate and the postfix.
+# The groups of these three are the count, the total, the rate and the postfix.
 _TQDM = re.compile(
     rf"(?:(?:(?<!\d)\d{{1,3}}% ?)?\|[^|]{{0,400}}\| *|(?<!\d)\d{{1,3}}% |(?<![\d.])){_AMOUNT}"
     rf"(?:/(?:{_AMOUNT}|\?)|[A-Za-z]{{1,12}}) \[[\d:]+(?:<[\d:?]+)?, *([^,\]]*)((?:,.*)?)\]"
 )
 _TQDM_CLOCK = re.compile(r" \[\d+:\d\d")
 _ULTRALYTICS = re.compile(r"(?<=: ) {0,2}\d{1,3}% [━╸─]{1,80} (\d{1,15})/(\d{1,15})\b(?! +\d+:\d\d:)()().*")
-RICH = re.compile(r"[━╸╺][━╸╺ ]* (\d{1,15})/(\d{1,15})(?= +\d+:\d\d:\d\d)()(.*)")
+RICH = re.compile(r"[━╸╺][━╸╺ ]{0,200} (\d{1,15})/(\d{1,15})(?= +\d+:\d\d:\d\d)()(.*)")
 KERAS = re.compile(r" *(\d{1,15})/(\d{1,15}|Unknown) (?:━|\[[=>.]+\]|- \d+s)")
 _SIDE_TASK = re.compile(
     r"(?<![a-z])(?:val|valid|validat\w+|eval|evaluat\w+|test|testing|sanity|predict\w*|(?:down|up)?load(?:ing)?"

@@ -12,7 +12,7 @@ AVERAGES = ("average", "avg", "mean", "running", "total")
 EXTREMES = ("best", "highest", "lowest", "max", "maximum", "min", "minimum")
 # After these words, a number says which of several things a line is about.
 ONE_OF_SEVERAL = re.compile(
-    r"\b(class|client|horizon|layer|domain|subject|agent|dataloader|state)(?:_id)?[ :#=\[]{0,3}(\d{1,4})"
+    r"\b(class|client|horizon|layer|domain|subject|agent|dataloader)(?:_id)?[ :#=\[]{0,3}(\d{1,4})"
 )
 # Punctuation ends a clause, and so does a figure that is no value, such as a time or a fraction.
 _BREAK = re.compile(
@@ -103,7 +103,7 @@ def _of_a_result(clause: Clause, before: list[str], after: list[str], remark: li
 def _of_anything_else(clause: Clause, before: list[str], remark: list[str]) -> Clause:
     """`learning rate` and `grad norm` are one name each, and so is `D(x)`."""
     name, words = clause.name, tuple(word.lower() for word in before)
-    if kind_of(name) == OTHER and FILLER.fullmatch(name) and not (name == "avg" and clause.separator):
+    if kind_of(name) == OTHER and FILLER.fullmatch(name):
         return Clause(" ".join((clause.lead, *words, name)), ":")
     phrase = "_".join((*(word.lower() for word in before if word.isalpha() and is_a_detail(word)), name))
     if name.lower() not in SPLITS and kind_of(name) in (OTHER, KNOB):
@@ -117,5 +117,5 @@ def _of_anything_else(clause: Clause, before: list[str], remark: list[str]) -> C
 
 def is_a_detail(word: str) -> bool:
     lowered = word.lower()
-    is_filler = FILLER.fullmatch(lowered) and word not in ("A", "PER")
+    is_filler = FILLER.fullmatch(lowered) and word != "A"
     return not (is_filler or lowered in SPLITS or lowered in EXTREMES or word.isdigit() or "." in word)

@@ -12,7 +12,7 @@ _OUT_OF = (
     r"(?:\.\d{1,20})?)?"  # a total may be a quotient
     r"(?![\d/%]|\.\d|:\d\d:|m?s\b|s\d|[km]\b)"
 )
-_GAP = r"(?:\([a-z]{3,5}\)| num(?:ber)?| id| no\.?|\.(?= \d))?[ \t:=#\[(]{0,12}"
+_GAP = r"(?:\([a-z]{3,5}\)| num(?:ber)?| id| no\.?|(?<=\bep)\.)?[ \t:=#\[(]{0,12}"
 EPOCH = re.compile(
     r"(?<![\w-])(?<!per )(?<!each )(?<!/)"
     r"(?:epoch(?<!total epoch)(?<!max epoch)|ep|epochs(?=[ :\[]{1,3}\d+ ?/))" + _GAP + _OUT_OF
@@ -22,7 +22,7 @@ _FRACTIONAL_EPOCH = re.compile(
     r"epoch[ :=]{1,3}(\d{1,9}\.\d{1,20})(?![\w.:]| ?(?:s|sec|min)\b)"
 )
 _STEP = re.compile(
-    r"(?<![\w/-])(?<!per )(step|iter|iteration|batch|batch_idx?|update|episode|generation|iters(?=: )"
+    r"(?<![\w/-])(?<!per )(step|iter|iteration|batch|batch_idx?|update|episode|^generation(?= \d)|iters(?=: )"
     r"|itr|^it(?= \d)|(?:steps|it)(?=[ :\[]{1,3}\d{1,15} ?/)|(?:train|training)_(?:step|iter)"
     r"|(?<=\d, )training steps)" + _GAP + _OUT_OF
 )

@@ -9,7 +9,7 @@ from gputui.metrics.bars import CURSOR_UP, KERAS, RICH, find_tqdm, is_side_task
 from gputui.metrics.clauses import last_split
 from gputui.metrics.counters import EPOCH, Counters, amount
 from gputui.metrics.curves import REDRAWN, Curves
-from gputui.metrics.names import HELD_OUT_LABEL
+from gputui.metrics.names import SPLITS
 from gputui.metrics.pairs import Pair, qualified, read_pairs
 from gputui.metrics.prints import PrintReader
 from gputui.metrics.progress import Progress
@@ -18,19 +18,23 @@ from gputui.metrics.statements import BAR
 from gputui.metrics.steps import TrainingLoop
 from gputui.metrics.tables import Box, TableColumns
 
-# What a logger or a launcher puts before a message. Names are a part of it only beside a sure sign.
-_DATE = r"(?:(?:[A-Z][a-z]{2}|\d\d?),? +){2,3}(?:\d{4} )?|\d{1,4}(?:[-/]\d{1,4}){1,2}[ T_,-]{1,3}"
-_TIME = rf"(?:(?:{_DATE})\d?\d:\d\d(?::\d\d)?(?:(?: [A-Z]+)? \d{{4}}\b)?|\d?\d:\d\d:\d\d)(?:[.,]\d+)?"
-_LEVEL = r"(?:INFO|DEBUG(?! TRAIN | CV )|WARNING|SUCCESS)\b(?::[\w.]+(?=:\D))?"
-_PLACE = r"[\w./\\-]+\.py(?:[: ]|\[line:)\d+(?::\w+)?(?=[]) ])|[\w.]+:[\w<>]+:\d+(?= - )"
-_STAMP = rf"(?:[IWE](?:\d{{4}}| \d{{6}})? )?{_TIME}(?: ?[AP]M|Z|\+\d\d:\d\d)?(?:(?: [\w.:-]+)(?=]))?"
-_LAUNCHER = r"(?<=\[)(?:rank|default)\d+(?=])|(?<=\()\w+ pid=\d+"
-_NAME, _GAP = r"(?:(?!(?i:ep|it|step))[A-Za-z_/][\w.\\/:-]*\w|\d{5,})\b", r"[][ \t():|,-]{0,8}"
-_PREAMBLE = re.compile(
-    rf"(?:{_GAP}(?:{_STAMP}|{_LAUNCHER}|(?:{_NAME}[] )|,-]{{1,4}}[(\[]?)?(?:{_LEVEL}|{_PLACE}))){{1,6}}"
-    r"(?:[][ |-]{2,3}(?:__\w+|\w+(?:\.[a-z_]\w*)+)(?=]| [-|] ))?(?: *[])])?(?:: ?| (?:[-:|]|>>?) (?! )| )?"
+# What a logger or a launcher puts before a message. A name is a part of it only beside a sure sign.
+_DAY = r"(?:[A-Z][a-z]{2},? +){1,2}\d\d? (?:[A-Z][a-z]{2} \d{4} )?|[IWE]\d{4} |I(?: \d{6})? "
+_TIME = (
+    rf"(?:{_DAY}|\d{{1,4}}(?:[-/]\d{{1,4}}){{1,2}}[ T_,-]{{1,3}})?\d?\d:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M|Z)?"
 )
-_LOGGER_OF_A_SPLIT = re.compile(rf"(?<![\w./])({HELD_OUT_LABEL}|train(?=.*\{{))(?![\w./])")
+_NAME = r"(?:(?!(?i:ep|it|step))[A-Za-z_/][\w.\\/:-]*\w|\d{5,})\b"
+_STAMP = (
+    rf"{_TIME}(?: {_NAME}(?=]))?|\d\d [A-Z][a-z][a-z] \d\d:\d\d|(?<=\[)(?:rank|default)\d+|(?<=\()\w+ pid=\d+"
+)
+_LEVEL = r"(?:INFO|WARNING|SUCCESS(?= +\|)|DEBUG(?! TRAIN | CV ))\b(?::[\w.]+(?=:\D))?"  # WeNet's is reworded
+_PLACE = r"[\w./\\-]+\.py(?:[: ]|\[line:)\d+(?::\w+)?(?=[]) ])|[\w.]+:[\w<>]+:\d+(?= - )"
+_MODULE = r"[][ |-]{2,3}(?:__\w+|\w+(?:\.[a-z_]\w*)+)(?=]| [-|] )"
+_PREAMBLE = re.compile(
+    rf"(?:[][ \t():|,-]{{0,8}}(?:{_STAMP}|(?:{_NAME}[] )|,-]{{1,4}}[(\[]?)?(?:{_LEVEL}|{_PLACE}))){{1,6}}"
+    rf"(?:{_MODULE})?(?: *[])])?(?:: ?| (?:[-:|]|>>?) (?! )| )?"
+)
+_LOGGER_OF_A_SPLIT = re.compile(rf"(?i)(?<![\w./\\])(?!train(?!.*\{{))({'|'.join(SPLITS)})(?![\w./])")
 _LEADING_EPOCH = re.compile(r"(\d{1,9})/(\d{1,9}) {2}")  # a table's row, as in Ultralytics
 _COMPLAINT = re.compile(r"(?:\wError|Exception|Warning): |Error: (?! *-?[\d.])")
 _WARNING = re.compile(r" \S{1,300}\.py:\d+: \w*Warning: |(?<=.)Traceback \(most")
@@ -97,7 +101,7 @@ class FormatReader:
             self._in_source = False
         if (":" in text or "INFO" in text or "pid=" in text) and (preamble := _PREAMBLE.match(text)):
             logger = _LOGGER_OF_A_SPLIT.search(text, 0, preamble.end() + 1)
-            text = (f"{logger[1]}: " if logger else "") + text[preamble.end() :]
+            text = (f"{SPLITS[logger[1].lower()]}: " if logger else "") + text[preamble.end() :]
         if (self._box.is_open or text.endswith(_BOX_ENDS)) and self._read_box(text):
             return
         if text.endswith(":") and _SOURCE.match(text):  # a script that prints itself
@@ -161,10 +165,14 @@ class FormatReader:
         if counts:
             self._progress.lightning.bar(label, bar[4], done, total)
         self._progress.read_fold(lowered)
-        at = self._state_epoch(lowered, is_rich=bar.re is RICH)
-        at.step, at.total, at.unit = done, total, "inner bar" if is_nested else "bar"
+        at = self._state_epoch(lowered, is_rich := bar.re is RICH)
+        at.step, at.total, at.unit = (
+            done,
+            total,
+            "inner bar" if is_nested else "rich bar" if is_rich else "bar",
+        )
         loop, sections = self._steps.loop(at), self._prints.sections
-        self._rich_loop = loop if bar.re is RICH else None
+        self._rich_loop = loop if is_rich else None
         says_training = at.epoch is not None or "train" in lowered
         if pairs and not is_nested and sections.is_second_loop(self._steps.stated_epoch, at, says_training):
             self._recorder.record(qualified(pairs, "eval"), kind=REDRAWN)
@@ -175,7 +183,7 @@ class FormatReader:
             loop.trains = True
         if label and pairs:
             self._steps.stated_loop = loop
-        elif not (label or pairs or is_nested or self._rich_loop):
+        elif not (label or pairs or is_nested or is_rich):
             self._prints.saw_bare_bar(loop)
         if counts and is_nested:
             self._progress.nested(loop, self._outer_label)

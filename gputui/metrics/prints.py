@@ -22,7 +22,6 @@ from gputui.metrics.wording import label_in
 _AVERAGE = re.compile(rf"[ :=]{NUMBER} +\( *{NUMBER}\)")
 _HAS_A_FIGURE = re.compile(r"\d\.\d")
 _BEST_MARK = re.compile(r"best[])*!]")  # on an ordinary line, as in "[best] epoch 3"
-_THE_BEST_AFTER_A_VALUE = re.compile(r"^((?:(?!best).)*\d\.\d(?:(?!best).)*)best.*")
 _PERCENT = re.compile(r"\W*progress[ :=]+(\d{1,3}(?:\.\d+)?) ?%")
 _ENDED = re.compile(r"\b(?:done|finished|completed?|ended|end of|took|takes)\b")
 _RECALLED = re.compile(  # an old result
@@ -34,7 +33,9 @@ _PAUSE = re.compile(r"(?:resum|eval|valid|test).{0,200} at $")
 _MEASURED = re.compile(r"(?:\.\d{3,20}(?<!999)(?<!00\d)|\d ?%|nan)\W?$")  # a setting is a round figure
 _MEASURED_PAIRS = re.compile(r"[^=:]{0,40}:?(?:[^=:]{1,40}[=:]\s*-?\d+\.(?!00\d\b|999)\d{3,}\b)+[%,]?")
 _TWO_DECIMALS = re.compile(r"\.\d\d[^.]{0,40}$")
-_WEIGHT_OF_A_TERM = re.compile(r"(?!train|val|test|eval|dev|total|final|av|mean|best)\w+_loss$")
+_WEIGHT_OF_A_TERM = re.compile(
+    r"(?!train|val|test|eval|dev|total|final|av|mean|best)\w+_loss\W+[0.]*\d[0.]*$"
+)
 _LONE_SETTING = re.compile(r"[ \t│├└─-]*[\w.-]+ *[=:] *\S+$")
 _COCO = re.compile(r"\(AP\) @\[ IoU=0\.(50:0\.95|50|75) +\| area= *all .{0,20}\] = +(\d\.\d+)")
 _COUNTED_ON = ("step", "iter", "episode", "global_step")
@@ -66,12 +67,12 @@ class PrintReader:
     def settle(self) -> None:
         if self._awaiting_bar:
             (pairs, statement, origin), self._awaiting_bar = self._awaiting_bar, None
-            later = self._recorder.statement
+            later = self._curves.origin
             self._recorder.statement, self._curves.origin = statement, origin
             bar = self._trainer_bar
             is_stuck = bar and bar.count == 0 and self._steps.stated_epoch  # it is drawn somewhere else
             self._recorder.record(pairs, None if is_stuck else bar, EXACT if is_stuck else None)
-            self._recorder.statement = later
+            self._curves.origin = later
 
     def read(self, text: str) -> None:
         self.settle()
@@ -136,7 +137,7 @@ class PrintReader:
         if "progress" in lowered and (percent := _PERCENT.match(lowered)) and float(percent[1]) <= 100:
             self._progress.state(float(percent[1]) / 100)
         self._progress.read_fold(lowered)
-        at = read_counters(_THE_BEST_AFTER_A_VALUE.sub(r"\1", lowered) if "best" in lowered else lowered)
+        at = read_counters(lowered)
         counted = bool(at.unit) or at.epoch is not None  # a bare 3/4 may count anything
         if _BEST_MARK.search(at.lead) and (at.epoch or -1, at.step or -1) > self._steps.place():
             text, at.lead = re.sub("(?i)best", "", text, count=1), at.lead.replace("best", "", 1)
@@ -216,7 +217,7 @@ class PrintReader:
         if self._curves.by_name or self._steps.stated_loop or _MEASURED.search(text):
             return False
         looks_measured = kind_of(name) == SURE_RESULT or (is_result(name) and _TWO_DECIMALS.search(text))
-        if looks_measured and not (text[0].isspace() or _WEIGHT_OF_A_TERM.match(name)):
+        if looks_measured and not (text[0].isspace() or _WEIGHT_OF_A_TERM.match(text)):
             return False
         return self._settings_in_a_row >= 2 and not read_counters(text.lower())
 

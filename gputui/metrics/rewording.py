@@ -37,8 +37,8 @@ _VALUES: Rules = (
     ("op ", r"\b([Tt]op) (\d) ", r"\1\2 "),  # top 1
     ("ihood", r"(?i)\bneg\w*.log.likelihood", "nll"),
     ("ihood", r"(?i)\blog.likelihood", "log_likelihood"),
-    ("@", r"( ?\(\w+\))? ?@ ?(\d+)(?= ?[:=])", r"@\2\1"),  # hits (raw) @ 10
-    ("=", r"(?: \(|@)\w+ ?= ?(0?\.\d+|1e-\d+)\)?:", r"@\1:"),  # accuracy (IoU=0.7), TPR@FAR=0.01
+    ("@", r"( ?\(\w+\))?(?: @ |(?<=\))@)(\d+)(?= ?[:=])", r"@\2\1"),  # hits (raw) @ 10
+    ("=", r"(?: \(|@)\w+ ?= ?(0?\.\d+|1e-\d+(?=:))\)?:", r"@\1:"),  # accuracy (IoU=0.7), TPR@FAR=0.01
     ("tion over", r"Evaluation over \d+ [Ee]pisodes:", "eval reward:"),  # TD3
     (": ", r"^ *(Highest|Final) (Train|Valid|Test):", r"\1 \2 score:"),  # OGB
     ("std", r"(?<=[Mm]ean) ?(?:\+/?-|±|/) ?std\w*", ""),
@@ -49,7 +49,7 @@ _VALUES: Rules = (
     ("->", rf"(?<=[=: ]){NUMBER}%? ?--?> ?(?=[\d.])", ""),  # loss: 0.5 -> 0.25
     ("{", r"(?<=[=: ])\{(-?\d+\.[\de-]+)\}", r"\1"),  # loss: {0.25}
     ("->", r"(?<=[A-Za-z]) -> (?=[\d.])", ": "),  # loss -> 0.25
-    (") ", r" \([a-z]+ [a-z ]+\)(?= [a-z])", ""),  # loss (of one batch) at step 3
+    (") ", r" \([a-z ]+\)(?= at | this )", ""),  # loss (of one batch) at step 3
     ("rain/", rf"{_SPLITS} ([\w@]+){_TWO}", r"\1 \3: \4, \2 \3: \5"),  # train/val loss: 0.5/0.75
     ("rain/", rf"(?<![\w@])([\w@]+) \({_SPLITS}\){_TWO}", r"\2 \1: \4, \3 \1: \5"),  # loss (train/val)
     ("(train)", rf"\b(\w+){_ONE} \(train\),? ({NUMBER})%? \((\w+)\)", r"train \1: \2, \4 \1: \3"),
@@ -63,6 +63,11 @@ REPORTS = (  # scikit-learn's
     ("avg ", r"^ *(\w+) avg +([\d.]+) +([\d.]+) +([\d.]+) +\d+$", r"\1_precision=\2 \1_recall=\3 \1_f1=\4"),
 )
 COUNTS = (
+    (
+        "best",
+        r"(\.\d.{0,80}best[^|]{0,40}(?:at|in|@|\()) ?(?:ep|step|it)\w*\W*\d+\b(?!/)",
+        r"\1",
+    ),  # a past one
     ("轮", r"第 ?(\d+) ?轮", r" epoch \1 "),
     (":train:", r":train:\d+-(\d+)batch", r" batch \1"),  # ESPnet
     ("epoch", r"(?<![\w.])(\d{1,9}(?:/\d{1,9})?)epoch\b", r"epoch \1"),  # ESPnet
@@ -72,7 +77,7 @@ COUNTS = (
     ("batch_cost", r"\[train\] epoch: \d+, iter", "iter"),  # PaddleSeg's iterations run through the job
     (") ", r"\b(epoch|iter)\((val|test)\) ", r"\2 \1 "),  # MMEngine
     (", ", r"^\s*\[(\d{1,6}), {1,6}(\d+)\] ", r"epoch \1 batch \2 "),  # PyTorch's tutorial
-    ("[", r"(?:\[ *([\d/]+)\]|(?<=train: )(\d+)) ?(?=\[ *\d+/ *\d+[] ])", r" epoch \1\2 "),  # [1][10/500]
+    ("[", r"(?:\[ *([\d/]+)\]|(?<=train: )(\d+)) ?(?=\[ *\d+/ *\d+[] ](?! ?ep))", r" epoch \1\2 "),
     (") ", r"(?<=\) )(\d+/\d+)$", r"[\1]"),
     ("]", r"^\s*\[(\d+)\](?=\t|  |\s(?:train|val|eval|test))", r"round \1"),  # XGBoost and LightGBM
     ("", r"^\s*(\d+):?\s+(?=learn: |test: |\[[a-z]+ loss)", r"round \1 "),  # CatBoost

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import deque
 from functools import lru_cache
 from math import isclose
 from typing import NamedTuple
@@ -15,8 +14,9 @@ from gputui.metrics.names import TIMING, kind_of, split_in
 from gputui.metrics.steps import Place
 
 _WORD = re.compile(r"[^\W\d_]{2,}|(?<= )/(?= )")
-_LABEL = re.compile(r"(?<![\w./-])(?:[^\W\d][\w@-]{0,30}|0\.\d\d?|\d\d?-[a-z]+)(?![\w./-]*[./]\w|\w)")
+_LABEL = re.compile(r"(?<![\w./-])(?:[^\W\d][\w@-]{0,30}|0\.\d\d?|\d\d?-[a-z]{3,})(?![\w./-]*[./]\w|\w)")
 _FIGURES = re.compile(r"[=:] *-?\d+\.\d|\d\.\d+ +\d+\.\d|\d\.\d{4}")
+_BANNER = re.compile(r"\s*(?:[-=#*]{2,} ?\w|\w+: +\w+$)")
 _OF_THE_CLOCK = re.compile(
     r"(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?|(?:jan|febr?)(?:uary)?|mar(?:ch)?|apr(?:il)?"
     r"|may|june?|july?|aug(?:ust)?|(?:sept?|nov|dec)(?:ember)?|oct(?:ober)?|info|warning|debug"
@@ -25,7 +25,7 @@ _OF_THE_CLOCK = re.compile(
 _TELLING = ("final", "after", *AVERAGES, "overall", "epoch", "batch", "step", "iter")
 _WITHOUT_DIGITS = str.maketrans("0123456789", " " * 10)
 _MOST_SHARERS = 24  # of one name; any more are lines about single samples
-_MOST_STATEMENTS, _MOST_HEADINGS = 256, 8
+_MOST_STATEMENTS = 256
 
 Words = tuple[str, ...]
 
@@ -59,11 +59,6 @@ def _words_of(masked: str) -> Words:
     return tuple(word for word in _WORD.findall(masked) if not _OF_THE_CLOCK.fullmatch(word))
 
 
-@lru_cache(maxsize=512)
-def _labels_in(heading: str) -> Words:
-    return tuple(_LABEL.findall(ONE_OF_SEVERAL.sub(r"\1\2", heading)))
-
-
 def statement_of(lowered: str, first_name: str, at: Counters) -> Statement:
     """What follows the first value is left out, since a statement may add to its line now and then."""
     last_word = _words_of(first_name.lower())[-1:] or [first_name.lower() or "{"]
@@ -75,40 +70,36 @@ class Headings:
     """A statement that reports again at one place, under another heading, is about another thing."""
 
     def __init__(self) -> None:
-        self._lines: deque[str] = deque(maxlen=_MOST_HEADINGS)  # with no value, the nearest first
-        self._plain: dict[Statement, list[Words]] = {}  # the headings under which it keeps its names
+        self._nearest: Words = ()  # the last line with no value
+        self._banner: Words = ()  # the last of those that stands out, as `--- 2-hop ---` and `lang: af` do
+        self._plain: dict[Statement, tuple[Words, Words]] = {}  # the two under which it keeps its names
         self._labels: dict[Statement, set[Words]] = {}  # what tells its other headings from those
-        self._visits: dict[Statement, tuple[Place, int, int]] = {}  # where last, how often, after which line
-        self._lines_read = 0
+        self._visits: dict[Statement, tuple[Place, int]] = {}  # where it last reported, and how often
 
     def read(self, lowered: str, counted: bool) -> None:
         if counted:
-            self._lines.clear()
+            self._nearest = self._banner = ()
         elif lowered.islower() and not _FIGURES.search(lowered):
-            self._lines.appendleft(lowered[:200])
-            self._lines_read += 1
+            self._nearest = tuple(_LABEL.findall(ONE_OF_SEVERAL.sub(r"\1\2", lowered[:200])))
+            self._banner = self._nearest if _BANNER.match(lowered) else self._banner
 
     def apply(self, statement: Statement, place: Place, at: Counters) -> Statement:
         if statement not in self._plain and len(self._plain) >= _MOST_STATEMENTS:
             return statement
-        headings = [_labels_in(line) for line in self._lines] or [()]
+        above = self._nearest, self._banner
         if at.unit or at.epoch is not None:  # over such a line, only one word is a heading, as `Hits@20` is
-            headings, place = [() if headings[0][1:] else headings[0]], (at.epoch or 0, at.step or 0)
-            self._lines.clear()
-        last_place, visits, read = self._visits.get(statement, (None, 0, 0))
-        self._visits[statement] = place, visits + 1 if place == last_place else 1, self._lines_read
-        new = headings[: max(1, self._lines_read - read)]
-        plain, labels = self._plain.setdefault(statement, headings), self._labels.setdefault(statement, set())
-        words, others = next(((a, b) for a, b in zip(new, plain, strict=False) if a != b), ((), ()))
+            above, place = (() if self._nearest[1:] else self._nearest, ()), (at.epoch or 0, at.step or 0)
+            self._nearest = self._banner = ()
+        last_place, visits = self._visits.get(statement, (None, 0))
+        self._visits[statement] = place, visits + 1 if place == last_place else 1
+        plain, labels = self._plain.setdefault(statement, above), self._labels.setdefault(statement, set())
+        words, others = (above[1], plain[1]) if above[0] == plain[0] else (above[0], plain[0])
         label = tuple(word for word in words if word not in others)
-        is_second_in_epoch = visits == 1 and place[0] >= 0 and others and words == headings[0]
-        is_another = (
-            label and place == last_place and (is_second_in_epoch or labels or _are_alike(words, others))
-        )
-        if is_another and len(labels) < _MOST_SHARERS:
+        is_telling = labels or _are_alike(words, others) or (visits == 1 and place[0] >= 0 and others)
+        if label and place == last_place and is_telling and len(labels) < _MOST_SHARERS:
             labels.add(label)
         elif not labels:
-            self._plain[statement] = headings
+            self._plain[statement] = above
         return statement._replace(under=label if label in labels else ())
 
 
@@ -209,9 +200,8 @@ def _goes_on(line: Line, last: Line) -> bool:
     starts_over = 0 <= count <= 1 < last_count and old != BAR  # a summary may follow a bar, at `[1/10]`
     takes_over = last.is_in_a_run and line.names == last.names and _are_alike(new.words, old.words)
     is_a_phase = (starts_over or takes_over) and (set(new.words) ^ set(old.words)).isdisjoint(_TELLING)
-    is_next = (
-        line.place > last.place if new.has_step or not new.has_epoch else count > last_count
-    ) or is_a_phase
+    is_by_epochs = new.has_epoch and not new.has_step  # so the steps of other lines do not move it on
+    is_next = is_a_phase or (count > last_count if is_by_epochs else line.place > last.place)
     is_alike = new.counts == old.counts and not new.under and PART_OF_AN_EVALUATION not in (new, old)
     return is_next and is_alike and (line.names <= last.names or line.names >= last.names)
 

@@ -6,7 +6,7 @@ from gputui.metrics.counters import GLOBAL_UNITS, Counters
 from gputui.metrics.running_count import RunningCount
 
 Place = tuple[float, float]  # the epoch and the count as they were last stated, or -1
-_PER_EPOCH_UNITS = ("", "bar", "inner bar", "batch")
+_PER_EPOCH_UNITS = ("", "bar", "inner bar", "rich bar", "batch")
 _MOST_LOOPS = 64
 
 
@@ -39,10 +39,11 @@ class TrainingLoop:
             self._per_epoch |= is_new_epoch and not self.spans_epochs
         elif count == last:
             # A bar may be given its new label before it moves or is reset, unless it is only ever drawn full.
-            is_redrawn = at.unit.endswith("bar") and (self._seen_part_way or epoch == self.epoch)
+            is_another = epoch != self.epoch or at.unit == "rich bar"  # which is drawn once in a file
+            is_redrawn = at.unit.endswith("bar") and (self._seen_part_way or not is_another)
             if is_redrawn and count:
                 return
-            starts_over = epoch != self.epoch and not is_redrawn and not self.spans_epochs
+            starts_over = is_another and not is_redrawn and not self.spans_epochs
         elif is_new_epoch and not (self.restarted or (at.epochs and counts_one_epoch)):
             self.spans_epochs, self._per_epoch = True, False
         self._seen_part_way |= count < total

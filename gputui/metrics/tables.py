@@ -98,9 +98,13 @@ class TableColumns:
             return None
         at, subject, is_overall = Counters(), "", cells[0] in _OVERALL
         if headers is once:
-            if _SUBJECTS.fullmatch(names[0]) and cells[0][0].isalpha() and not is_overall:
+            if (
+                _SUBJECTS.fullmatch(names[0])
+                and KNOB <= kind_of(cells[0]) <= OTHER
+                and not (is_overall or count)
+            ):
                 subject = "_".join(re.findall(r"\w+", cells[0].lower())) + "_"
-            goes_on = subject or (is_result(names[0]) and not count and _NUMBER.fullmatch(cells[0]))
+            goes_on = bool(subject or (is_result(names[0]) and not count and _NUMBER.fullmatch(cells[0])))
             if not (goes_on or is_overall):  # a class, or a threshold
                 return None
             self._once, self._lines_left = once if goes_on else [], 2 if subject else 1
@@ -110,14 +114,14 @@ class TableColumns:
         for name, cell in zip(names, cells, strict=True):
             kind, figures = kind_of(name), cell.rstrip("%").split(";")
             is_a_metric = kind > OTHER or name == wanted or (kind >= KNOB and not cell.isdigit())
-            if kind == COUNTER and (count := _COUNT.fullmatch(cell)):
+            if kind == COUNTER and not subject and (count := _COUNT.fullmatch(cell)):
                 if name.lower().startswith("ep") and name != "episode":
                     at.epoch, at.epochs = int(count[1]), int(count[2] or 0)
                 else:
                     at.step, at.total, at.unit = int(count[1]), int(count[2] or 0), name
             elif is_a_metric and all(map(_NUMBER.fullmatch, figures)):
                 pairs += listed(subject + name, subject + name, figures, is_bracketed=True)
-        return pairs, at
+        return (pairs, at) if pairs or not subject else None
 
 
 class Box:

@@ -103,4 +103,4 @@ def label_in(lead: str) -> str:
     words = label[1].split() if label else []
     if any(word in SPLITS or word in EXTREMES or is_result(word) for word in map(str.lower, words)):
         return ""
-    return "_".join(filter(is_a_detail, words)).lower()
+    return "_".join(word for word in words if is_a_detail(word) or word == "PER").lower()

@@ -71,17 +71,17 @@ def test_a_remark_on_some_lines_tears_no_series(job, after):
     [
         (
             [
-                "1-hop answers",
-                "questions: all",
+                "== 1-hop QA",
+                "some questions",
                 "MRR: 0.625",
-                "2-hop answers",
-                "questions: all",
+                "== 2-hop QA",
+                "some questions",
                 "MRR: 0.125",
             ],
             {"MRR": [0.625], "2-hop_MRR": [0.125]},
         ),
         (
-            ["lang: af", "report: below", "f1: 0.625", "lang: ar", "report: below", "f1: 0.125"],
+            ["lang: af", "the report", "f1: 0.625", "lang: ar", "the report", "f1: 0.125"],
             {"f1": [0.625], "ar_f1": [0.125]},
         ),
         (
