@@ -20,13 +20,9 @@ from gputui.metrics.tables import Box, TableColumns
 
 # What a logger or a launcher puts before a message. A name is a part of it only beside a sure sign.
 _DAY = r"(?:[A-Z][a-z]{2},? +){1,2}\d\d? (?:[A-Z][a-z]{2} \d{4} )?|[IWE]\d{4} |I(?: \d{6})? "
-_TIME = (
-    rf"(?:{_DAY}|\d{{1,4}}(?:[-/]\d{{1,4}}){{1,2}}[ T_,-]{{1,3}})?\d?\d:\d\d:\d\d(?:[.,]\d+)?(?: ?[AP]M|Z)?"
-)
+_TIME = rf"(?:{_DAY}|\d{{1,4}}(?:[-/]\d{{1,4}}){{1,2}}[ T_,-]{{1,3}})?\d\d:\d\d:\d\d[.,\d]*(?: ?[AP]M|Z)?"
 _NAME = r"(?:(?!(?i:ep|it|step))[A-Za-z_/][\w.\\/:-]*\w|\d{5,})\b"
-_STAMP = (
-    rf"{_TIME}(?: {_NAME}(?=]))?|\d\d [A-Z][a-z][a-z] \d\d:\d\d|(?<=\[)(?:rank|default)\d+|(?<=\()\w+ pid=\d+"
-)
+_STAMP = rf"{_TIME}(?: {_NAME}(?=]))?|\d\d \w{{3}} \d\d:\d\d|(?<=\[)(?:rank|default)\d+|(?<=\()\w+ pid=\d+"
 _LEVEL = r"(?:INFO|WARNING|SUCCESS(?= +\|)|DEBUG(?! TRAIN | CV ))\b(?::[\w.]+(?=:\D))?"  # WeNet's is reworded
 _PLACE = r"[\w./\\-]+\.py(?:[: ]|\[line:)\d+(?::\w+)?(?=[]) ])|[\w.]+:[\w<>]+:\d+(?= - )"
 _MODULE = r"[][ |-]{2,3}(?:__\w+|\w+(?:\.[a-z_]\w*)+)(?=]| [-|] )"
@@ -38,8 +34,6 @@ _LOGGER_OF_A_SPLIT = re.compile(rf"(?i)(?<![\w./\\])(?!train(?!.*\{{))({'|'.join
 _LEADING_EPOCH = re.compile(r"(\d{1,9})/(\d{1,9}) {2}")  # a table's row, as in Ultralytics
 _COMPLAINT = re.compile(r"(?:\wError|Exception|Warning): |Error: (?! *-?[\d.])")
 _WARNING = re.compile(r" \S{1,300}\.py:\d+: \w*Warning: |(?<=.)Traceback \(most")
-_AFTER_A_KERAS_EPOCH = ("val_", "learning_rate")
-_BOX_ENDS = ("|", "│", "DataLoader 0")
 _FOLD = re.compile(r"(?<![\w/-])(?i:fold)[\"' :#=\[(]{0,4}(\d{1,3})\b(?!\.\d)")
 _REFIT = re.compile(
     r"(?i)\bre(?:fit|train)\w* (?:on|with|the)|\bon (?:all|the (?:full|whole|entire)) (?:\w+ )?data"
@@ -86,7 +80,7 @@ class FormatReader:
 
     def read(self, line: str) -> None:
         text = without_escapes(line).replace("\b", "").rstrip()
-        self._curves.origin, self._recorder.statement = text, BAR
+        self._curves.origin, self._recorder.statement, self._prints.logger = text, BAR, ""
         if ("old" in text or "OLD" in text) and (fold := _FOLD.search(text)):
             self._curves.announce_fold(int(fold[1]), begins_it=not re.search(r"\d\.\d", text[fold.end() :]))
         elif ("efit" in text or "etrain" in text or " data" in text) and _REFIT.search(text):
@@ -100,9 +94,9 @@ class FormatReader:
                 return
             self._in_source = False
         if (":" in text or "INFO" in text or "pid=" in text) and (preamble := _PREAMBLE.match(text)):
-            logger = _LOGGER_OF_A_SPLIT.search(text, 0, preamble.end() + 1)
-            text = (f"{SPLITS[logger[1].lower()]}: " if logger else "") + text[preamble.end() :]
-        if (self._box.is_open or text.endswith(_BOX_ENDS)) and self._read_box(text):
+            self._prints.logger, split = preamble[0], _LOGGER_OF_A_SPLIT.search(text, 0, preamble.end() + 1)
+            text = (f"{SPLITS[split[1].lower()]}: " if split else "") + text[preamble.end() :]
+        if (self._box.is_open or text.endswith(("|", "│", "DataLoader 0"))) and self._read_box(text):
             return
         if text.endswith(":") and _SOURCE.match(text):  # a script that prints itself
             self._in_source = self._in_traceback = True
@@ -129,6 +123,7 @@ class FormatReader:
         if self._box.is_open:
             self._curves.origin = "a box of figures in its output"
             self._prints.read_row(*self._box.close(self._curves.ranking_metric))
+            self._box = Box()
         return False
 
     def _read_print(self, text: str) -> None:
@@ -218,7 +213,7 @@ class FormatReader:
             return
         loop = self._steps.loop(Counters(step=done, total=total, unit="batch"))
         is_redrawn = done != total or end == (epoch, total)
-        added = [pair for pair in pairs if is_redrawn and pair[0].startswith(_AFTER_A_KERAS_EPOCH)]
+        added = [pair for pair in pairs if is_redrawn and pair[0].startswith(("val_", "learning_rate"))]
         others = [pair for pair in pairs if pair not in added]
         loop.trains = True
         self._recorder.record(others, loop, REDRAWN if is_redrawn else None)

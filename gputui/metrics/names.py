@@ -18,7 +18,6 @@ SPLITS |= dict.fromkeys(("crossval", "validate", "validating"), "val")
 SPLITS |= dict.fromkeys(("evaluate", "evaluating", "evaluation"), "eval")
 HELD_OUT_LABEL = "val|valid|validation|eval|test|dev"  # as a line or a logger is named
 _WORDS = re.compile(r"[a-z]+|\d+")
-_HELD_OUT = {"val", "valid", "validation", "eval", "test"}
 _SURE = {"loss", "acc", "accuracy", "score", "reward", "returns", "ppl", "perplexity", "objective", "metric"}
 _LIKELY = re.compile(r"loss|acc(?!um|el|es|ep|ou|or)|(?<![a-z])(?:elbo|cost)(?![a-z])")
 FILLER = re.compile(
@@ -42,7 +41,7 @@ _SETTING = re.compile(
     r"|^(?:num|max|min_num|n|number_of)_(?!.*(?:loss|acc|reward|err|iou|auc|f1|dice|psnr|score))"
     r"|^(?:lambda|weight|use|w)_.*loss|(?:loss|iou|kl)_(?:scale|t|lambda|alpha|beta|gamma|w|type|target)$"
     r"|^(?:train|val|valid|validation|eval|test)[_-](?:ratio|frac|fraction|portion|percent|len|num|count|numsteps|set|data)$"
-    r"|^(?:n|n/\w+|prev|previous|instance|episodes|frames|(?:env|gradient)_step|best_\w+_epoch)$"
+    r"|^(?:n|n/\w+|prev|previous|instance|episodes|frames|(?:env|gradient)_step|best_(?:\w+_)?(?:ep|step|it)[a-z]*)$"
     r"|^[\u03b1\u03b3]$"  # alpha and gamma, which label a run
     r"|(?:cfg|config|args)/|^params_m|^trainer\.(?!.*(?:loss|acc))|^(?!loss).*thres|^(?:target|desired)_kl$|\.(?:py|cc|cpp|sh|com|org|log|txt)$"
 )
@@ -74,7 +73,7 @@ def kind_of(name: str) -> int:
         return LIKELY_RESULT
     if _KNOB.search(name):
         return KNOB
-    return LIKELY_RESULT if words[0] in _HELD_OUT and words[1:] else OTHER
+    return LIKELY_RESULT if words[0] in HELD_OUT_LABEL.split("|") and words[1:] else OTHER
 
 
 def is_result(name: str) -> bool:

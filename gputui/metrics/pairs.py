@@ -8,7 +8,7 @@ from gputui.metrics import names
 from gputui.metrics.clauses import Clause, read_clause
 from gputui.metrics.names import COUNTER, KNOB, LIKELY_RESULT, OTHER, SETTING, SPLITS, SURE_RESULT, TIMING
 from gputui.metrics.rewording import NUMBER, plainly
-from gputui.metrics.wording import Wording, counts_the_best, label_in
+from gputui.metrics.wording import Wording, label_in
 
 # A name, the fuller name that it takes if something else is printed under it too, and the value.
 Pair = tuple[str, str, float]
@@ -111,7 +111,7 @@ def read_pairs(
         if clause.separator == "=" and not is_whole and kind in (TIMING, OTHER) and not clause.name.isupper():
             is_assigned = True
         is_a_label = kind == KNOB and has_result and not (is_counted or found or _RATE.search(clause.name))
-        if kind > (COUNTER if is_a_report else TIMING) and not (is_a_label or counts_the_best(clause.name)):
+        if kind > (COUNTER if is_a_report else TIMING) and not is_a_label:
             found += listed(*wording.names(clause), figures, is_bracketed="[" in clause.separator)
     has_settings = kinds.count(SETTING) > 1 or (not is_assigned and (SETTING in kinds or KNOB in kinds))
     has_nothing_else = SETTING in kinds and max(kinds) <= KNOB and not _COUNTED.search(lowered)

@@ -20,7 +20,6 @@ from gputui.metrics.steps import TrainingLoop
 from gputui.metrics.wording import label_in
 
 _AVERAGE = re.compile(rf"[ :=]{NUMBER} +\( *{NUMBER}\)")
-_HAS_A_FIGURE = re.compile(r"\d\.\d")
 _BEST_MARK = re.compile(r"best[])*!]")  # on an ordinary line, as in "[best] epoch 3"
 _PERCENT = re.compile(r"\W*progress[ :=]+(\d{1,3}(?:\.\d+)?) ?%")
 _ENDED = re.compile(r"\b(?:done|finished|completed?|ended|end of|took|takes)\b")
@@ -48,6 +47,7 @@ _NAMED_DICT = re.compile(r"\b\w+=\{")
 class PrintReader:
     def __init__(self, progress: Progress, curves: Curves, recorder: ValueRecorder) -> None:
         self.sections = Sections()
+        self.logger = ""  # the preamble of the line that is being read
         self._headings = Headings()
         self._progress = progress
         self._curves = curves
@@ -101,14 +101,14 @@ class PrintReader:
             self._progress.saw_results()
         elif lead or not (pairs or at.step is not None):
             self._progress.lengths.read(text.lower())
-            if _HAS_A_FIGURE.search(lead):  # a result, and the settings that gave it
+            if re.search(r"\d\.\d", lead):  # a result, and the settings that gave it
                 self._read_plain(text[:brace])
             return
         if whose := split or ("" if at else label_in(lead)):
             pairs = qualified(pairs, whose)
         if "best" in lead:
             pairs = as_best(pairs)
-        self._recorder.statement = statement_of(lead, pairs[0][0] if pairs else "", at)
+        self._recorder.statement = statement_of(self.logger, lead, pairs[0][0] if pairs else "", at)
         is_under_a_bar = self._trainer_bar or (self._last_bar and not self._last_bar.is_done)
         is_a_trainers = not (lead or split) and (is_under_a_bar or entries.keys() & _TRAINERS_KEYS)
         if is_a_trainers and at.epoch is not None and at.step is None and not at.epochs:
@@ -174,7 +174,7 @@ class PrintReader:
             self._epochs_behind_bar = 1  # its bar counts from 1, and its prints from 0
         if at.epoch is not None and not aside:
             at.epoch += self._epochs_behind_bar
-        statement = statement_of(lowered, pairs[0][0], at)
+        statement = statement_of(self.logger, lowered, pairs[0][0], at)
         if not counted:
             statement = statement._replace(
                 first_name=" ".join(name for name, _, _ in pairs[:2] if "best" not in name)
@@ -217,9 +217,8 @@ class PrintReader:
         if self._curves.by_name or self._steps.stated_loop or _MEASURED.search(text):
             return False
         looks_measured = kind_of(name) == SURE_RESULT or (is_result(name) and _TWO_DECIMALS.search(text))
-        if looks_measured and not (text[0].isspace() or _WEIGHT_OF_A_TERM.match(text)):
-            return False
-        return self._settings_in_a_row >= 2 and not read_counters(text.lower())
+        may_be_one = not looks_measured or text[0].isspace() or bool(_WEIGHT_OF_A_TERM.match(text))
+        return may_be_one and self._settings_in_a_row >= 2 and not read_counters(text.lower())
 
     def _read_count(self, text: str, at: Counters, aside: bool) -> None:
         """With no value, it may be a heading, a stage of the script, or a setting such as `epoch: 300`."""
@@ -267,7 +266,7 @@ class PrintReader:
             loop = steps.stated_loop = steps.loop(at)
         elif at.unit in _COUNTED_ON:
             steps.heading = at
-        for name, in_full in self.sections.proved(pairs, at):
+        for name, in_full in self.sections.proved(pairs, at) if pairs else ():
             self._recorder.rename(name, in_full)
         if at.overall:
             steps.stated_loop = steps.loop(at.overall)

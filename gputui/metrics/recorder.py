@@ -34,11 +34,9 @@ class ValueRecorder:
         home = loop or (self.steps.inherited_loop() if epoch is None else None)
         line = Line(self.statement, self.steps.place(loop), frozenset(name for name, _, _ in pairs))
         named = self._named(pairs)
-        if kind is None and loop:
-            kind = EXACT
-        elif kind is None:
-            goes_on = any(self._statements.has_moved(self._prefix + name, line.place) for name in named)
-            kind = FURTHER if goes_on else COARSE
+        if kind is None:
+            has_moved = (self._statements.has_moved(self._prefix + name, line.place) for name in named)
+            kind = EXACT if loop else FURTHER if any(has_moved) else COARSE
         for name, value in named.items():
             if series := self._statements.series_of(self._prefix + name, value, line):
                 values[series] = value

@@ -63,11 +63,7 @@ REPORTS = (  # scikit-learn's
     ("avg ", r"^ *(\w+) avg +([\d.]+) +([\d.]+) +([\d.]+) +\d+$", r"\1_precision=\2 \1_recall=\3 \1_f1=\4"),
 )
 COUNTS = (
-    (
-        "best",
-        r"(\.\d.{0,80}best[^|]{0,40}(?:at|in|@|\()) ?(?:ep|step|it)\w*\W*\d+\b(?!/)",
-        r"\1",
-    ),  # a past one
+    ("best", r"(\.\d.{0,80}best[^|]{0,40}(?:at|in|@|\()) ?(?:ep|step|it)\w*\W*\d+\b(?!/)", r"\1"),  # past
     ("轮", r"第 ?(\d+) ?轮", r" epoch \1 "),
     (":train:", r":train:\d+-(\d+)batch", r" batch \1"),  # ESPnet
     ("epoch", r"(?<![\w.])(\d{1,9}(?:/\d{1,9})?)epoch\b", r"epoch \1"),  # ESPnet

@@ -60,8 +60,6 @@ class Sections:
 
     def proved(self, pairs: list[Pair], at: Counters) -> list[tuple[str, str]]:
         """A job may open with an evaluation that prints as training does. Give its true names."""
-        if not pairs:
-            return []
         (first, split), line = self._opening, (at.epoch, at.step, [name for name, _, _ in pairs])
         self._opening = (line, self._split) if first is None and at else ((), "")
         is_proved = split and line == first and not any(map(split_in, line[2]))

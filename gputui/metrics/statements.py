@@ -59,10 +59,10 @@ def _words_of(masked: str) -> Words:
     return tuple(word for word in _WORD.findall(masked) if not _OF_THE_CLOCK.fullmatch(word))
 
 
-def statement_of(lowered: str, first_name: str, at: Counters) -> Statement:
+def statement_of(logger: str, lowered: str, first_name: str, at: Counters) -> Statement:
     """What follows the first value is left out, since a statement may add to its line now and then."""
     last_word = _words_of(first_name.lower())[-1:] or [first_name.lower() or "{"]
-    opening = lowered.partition(last_word[0])[0][-300:].translate(_WITHOUT_DIGITS)
+    opening = f"{logger.lower()} {lowered.partition(last_word[0])[0][-300:]}".translate(_WITHOUT_DIGITS)
     return Statement(_words_of(opening), at.step is not None, at.epoch is not None, first_name)
 
 

@@ -65,11 +65,9 @@ class TrainingLoop:
 
 def _counts_one_epoch(count: float, at: Counters, epochs_done: float) -> bool:
     """One sighting must do, since the first may be that of a resumed run."""
-    if not at.total:
-        return False
-    if at.epochs > epochs_done:
+    if at.total and at.epochs > epochs_done:
         return not 0 <= count / at.total * at.epochs - epochs_done <= 1.001
-    return at.unit in _PER_EPOCH_UNITS
+    return at.total > 0 and at.unit in _PER_EPOCH_UNITS
 
 
 class Steps:

@@ -25,7 +25,6 @@ _ABBREVIATED = {"P": "precision", "R": "recall", "e": "epoch", "E": "epoch", "#"
 _SUBJECTS = re.compile(
     r"(?i)(?:model|method|algorithm|classifier|config|variant|policy|split|(?:data)?set)\w*"
 )
-_OVERALL = ("all", "global")
 _BOX_ROW = re.compile(r" {0,8}[|│]( {0,80})([^\W\d][^|│]{0,200})[|│]([^|│]{0,200})[|│]")
 _OPEN_ROW = re.compile(rf" {{0,80}}(\S{{1,128}}) {{2,120}}({NUMBER})")
 _STEP_NAMES = ("total_timesteps", "global_step", "step", "totalenvinteracts", "iteration", "iter")
@@ -96,13 +95,10 @@ class TableColumns:
             cells = _cells(_WIDE_GAP, text)
         if not (names := next((names for names in headers if len(names) == len(cells)), None)):
             return None
-        at, subject, is_overall = Counters(), "", cells[0] in _OVERALL
+        at, subject, is_overall = Counters(), "", cells[0] in ("all", "global")
         if headers is once:
-            if (
-                _SUBJECTS.fullmatch(names[0])
-                and KNOB <= kind_of(cells[0]) <= OTHER
-                and not (is_overall or count)
-            ):
+            is_a_name = KNOB <= kind_of(cells[0]) <= OTHER and not (is_overall or count)
+            if is_a_name and _SUBJECTS.fullmatch(names[0]):
                 subject = "_".join(re.findall(r"\w+", cells[0].lower())) + "_"
             goes_on = bool(subject or (is_result(names[0]) and not count and _NUMBER.fullmatch(cells[0])))
             if not (goes_on or is_overall):  # a class, or a threshold
@@ -156,8 +152,7 @@ class Box:
             self._entries["_".join(map(tidy, name.split()))] = float(number)
 
     def close(self, wanted: str | None) -> Reading:
-        entries, self._entries = self._entries, {}
-        self.is_open, self._section, self._without_sides = False, "", False
+        entries = self._entries
         short = {name.rpartition("/")[2].lower(): value for name, value in entries.items()}
         unit = next((name for name in _STEP_NAMES if counter_among(short, name) is not None), "")
         at = Counters(counter_among(short, "epoch"), step=short.get(unit), unit=unit)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 
 from gputui.metrics.clauses import AVERAGES, EXTREMES, ONE_OF_SEVERAL, Clause, is_a_detail, last_split
-from gputui.metrics.names import COUNTER, HELD_OUT_LABEL, KNOB, SPLITS, is_result, kind_of, split_in
+from gputui.metrics.names import HELD_OUT_LABEL, KNOB, SPLITS, is_result, split_in
 
 _HELD_OUT_LINE = re.compile(
     r"\W{0,8}(?:(?:epoch|step)[ \d/:=#\[\](),|-]{1,24})?"
     rf"({HELD_OUT_LABEL})(?: set)?[\]:| ](?!.*train)"
 )
 _BEST = re.compile(r"(?<![\w/])(?:best|highest|lowest)(?![\w/]|\.\w)")
+_COUNTS_THE_BEST = re.compile(r"best_(?:ep|step|it)[a-z]*$")
 _AVERAGED_MODEL = re.compile(r"\bema\b")
 _OF_ONE_METRIC = re.compile(r"m[ai]cro|weighted|balanced|top|mean|av")
 # With one of these words, a value is never the model's plain result.
@@ -46,7 +47,7 @@ class Wording:
                 self._opening = ""
         if _AVERAGED_MODEL.search(words):
             self._variant = "ema"
-        if _BEST.search(clause.lead.lower()) or (counts_the_best(clause.name) and not self._results):
+        if _BEST.search(clause.lead.lower()) or (_COUNTS_THE_BEST.match(clause.name) and not self._results):
             self._best = self._of_the_best = True
         if "current" in words:
             self._best = False
@@ -91,10 +92,6 @@ class Wording:
         if stated and stated != self._split and clause.name.endswith("loss"):
             self._split = "" if self._results else stated
         self._results.append(clause.name)
-
-
-def counts_the_best(name: str) -> bool:
-    return name.startswith("best_") and kind_of(name.removeprefix("best_")) == COUNTER
 
 
 def label_in(lead: str) -> str:

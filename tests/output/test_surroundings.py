@@ -1,9 +1,17 @@
 """What a logger puts before a line, and what a script adds to it now and then, change no series."""
 
+import io
+import json
 import logging
+from itertools import chain
+from pathlib import Path
 
 import pytest
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
+from gputui.system.home import origins_path
+from tests.output.test_formats import bar
 from tests.output.test_statements import values
 from tests.output.test_steps import lines
 
@@ -101,3 +109,64 @@ def test_a_remark_on_some_lines_tears_no_series(job, after):
 )
 def test_a_heading_some_lines_up_tells_what_is_measured(job, printed, expected):
     assert values(job().write(lines(*printed))) == expected
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        "Saved checkpoint-{n}00",
+        "Processing file shard{n}",
+        "Took 0.{n}5 seconds",
+        "{n}-th epoch",
+        "state {n}",
+    ],
+)
+def test_a_line_that_differs_in_each_pass_tears_no_loop(job, between):
+    passes = ((between.format(n=n), "Training...", f"loss: 0.{n}25") for n in range(1, 5))
+    assert values(job().write(lines(*chain(*passes)))) == {"loss": [0.125, 0.225, 0.325, 0.425]}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "name"),
+    [
+        ("[12:30:01 Train] ", "[12:30:01 Val] ", "val_loss"),
+        (
+            "[2026-03-05 12:30:01][trainer][INFO] - ",
+            "[2026-03-05 12:30:01][evaluation][INFO] - ",
+            "eval_loss",
+        ),
+        ("12:30:01 - generator - INFO - ", "12:30:01 - critic - INFO - ", "critic_loss"),
+        ("(Client pid=11) ", "(Server pid=12) ", "server_loss"),
+    ],
+)
+def test_two_loggers_are_two_statements(job, first, second, name):
+    epochs = ((f"{first}Epoch {n} loss {n}.25", f"{second}Epoch {n} loss {n}.75") for n in (1, 2))
+    assert values(job().write(lines(*chain(*epochs)))) == {"loss": [1.25, 2.25], name: [1.75, 2.75]}
+
+
+def test_a_count_with_a_total_is_the_jobs_even_after_the_best(job):
+    assert job().write("val_acc 0.84 best_val_acc 0.85 iter 100/400\n").report[0] == 0.25
+
+
+def test_each_bar_that_rich_leaves_in_a_file_is_another_loop(job):
+    printed = io.StringIO()
+    columns = (
+        "{task.description}",
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        "{task.fields[end]}",
+    )
+    for loss in (0.75, 0.25):
+        with Progress(*columns, console=Console(file=printed, width=100, force_terminal=False)) as bars:
+            bars.add_task("Training", total=4, completed=4, end=f"loss={loss}")
+    assert job().write(printed.getvalue()).finish().curves == {"loss": [[4, 0.75], [8, 0.25]]}
+
+
+def test_a_series_is_traced_to_its_own_line_after_a_trainers_dict(job):
+    run = (
+        job()
+        .write(lines(bar("", 1, 4), "{'loss': 0.5, 'learning_rate': 0.1, 'epoch': 0.5}", "BLEU: 12.5"))
+        .finish()
+    )
+    assert json.loads(Path(origins_path(str(run.log))).read_text())["BLEU"] == "BLEU: 12.5"
