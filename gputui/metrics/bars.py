@@ -11,7 +11,7 @@ _AMOUNT = r"(\d{1,15}(?:\.\d{1,6})?[kMGT]?)"
 # The groups of these three are the count, the total, the rate and the postfix.
 _TQDM = re.compile(
     rf"(?:(?:(?<!\d)\d{{1,3}}% ?)?\|[^|]{{0,400}}\| *|(?<!\d)\d{{1,3}}% |(?<![\d.])){_AMOUNT}"
-    rf"(?:/(?:{_AMOUNT}|\?)|[A-Za-z]{{1,12}}) \[[\d:]+(?:<[\d:?]+)?, *([^,\]]*)((?:,.*)?)\]"
+    rf"(?:/(?:{_AMOUNT}|\?)|[A-Za-z]{{1,12}}) \[[\d:]+(?:<[\d:?]+)?, *([^,\]]*)((?:,(?:\[[^]]*]|.)*?)?)\]"
 )
 _TQDM_CLOCK = re.compile(r" \[\d+:\d\d")
 _ULTRALYTICS = re.compile(r"(?<=: ) {0,2}\d{1,3}% [━╸─]{1,80} (\d{1,15})/(\d{1,15})\b(?! +\d+:\d\d:)()().*")

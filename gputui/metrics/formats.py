@@ -107,11 +107,11 @@ class FormatReader:
         self._rich_loop = None
         if bar := find_tqdm(text) or ("━" in text and RICH.search(text)):
             self._read_tqdm(bar, line.rpartition("]")[2].count(CURSOR_UP))
-            text = text[bar.end() :]
+            if rest := text[bar.end() :]:  # a bar does not end its line, so a print may follow on it
+                (self.read if len(rest) < 4096 else self._read_print)(rest)
         elif "/" in text and not text[0].isalpha() and (bar := KERAS.match(text)):
             self._read_keras(bar)
-            return
-        if text:
+        elif text:
             self._read_print(text)
 
     def _pairs(self, text: str) -> list[Pair]:

@@ -19,7 +19,7 @@ SPLITS |= dict.fromkeys(("evaluate", "evaluating", "evaluation"), "eval")
 HELD_OUT_LABEL = "val|valid|validation|eval|test|dev"  # as a line or a logger is named
 _WORDS = re.compile(r"[a-z]+|\d+")
 _SURE = {"loss", "acc", "accuracy", "score", "reward", "returns", "ppl", "perplexity", "objective", "metric"}
-_LIKELY = re.compile(r"loss|acc(?!um|el|es|ep|ou|or)|(?<![a-z])(?:elbo|cost)(?![a-z])")
+_LIKELY = re.compile(r"loss|acc(?!um|el|es|ep|o[umr])|(?<![a-z])(?:elbo|cost)(?![a-z])")
 FILLER = re.compile(
     r"a|an|the|from|and|or|by|as|with|is|was|of|on|at|in|for|to|over|after|per|took|has|got|images|samples"
     r"|set|data|dataset|average|averaged|avg|mean|current|cur"
@@ -35,7 +35,7 @@ _SETTING = re.compile(
     r"(?:^|[_/.-])(?:v_num|version|port|pid|seed|(?<!mean_)rank|(?<!loss_)id|size|workers|epochs|steps|iters|dropout|decay|momentum"
     r"|weight|coef|date|timestamp|line|code|errno|device|gpus?|cuda|python|torch|total|eta|progress"
     r"|weights|coeff|coefficient|patience|imgsz|interval|freq|frequency|every|thr|split|range|list|lambdas|mom"
-    r"|smoothing|floor|factor|multiplier|dim|layers|heads|channels|classes|params|parameters|samples|examples|images"
+    r"|smoothing|regulari[sz]ation|floor|factor|multiplier|dim|layers|heads|channels|classes|params|parameters|samples|examples|images"
     r"|instances|labels|batches|iterations|updates|bsz|wpb|fold|run|trial|support|min_\w*delta"
     r"|per_class|num|count|numsteps|loaded|skipped|hyp_len|ref_len|scale_loss|th|(?<=/)n|(?<=[_/])correct)$"
     r"|^(?:num|max|min_num|n|number_of)_(?!.*(?:loss|acc|reward|err|iou|auc|f1|dice|psnr|score))"

@@ -26,7 +26,7 @@ _SPLIT_AFTERWARDS = re.compile(rf" ?(?:[(\[]|on (?:the )?)({'|'.join(SPLITS)})\b
 _RATE = re.compile(r"(?i)lr|rate")
 _COUNTED = re.compile(r"(?<!per )(?:step|iter|iteration|epoch)\b")
 _CALL = re.compile(r"\w\(\w+=")
-_OF_SETTINGS = re.compile(r"[^=:]*\b(?:weights? ?[:(]|thresholds\b|findfont)")
+_OF_SETTINGS = re.compile(r"[^=:]*\b(?:weights? ?[:(-]|thresholds\b|findfont)")
 _LONGEST_LIST, _MOST_VALUES = 6, 1024
 
 
@@ -131,7 +131,7 @@ def _is_a_value(clause: Clause, number: str, has_result: bool, trusted: bool, is
     if is_spaced and clause.name.lower() in SPLITS:  # as in `epoch 3 | train 0.312 | val 0.415`
         return trusted and decimals > (0 if number.endswith("%") else 2)
     if is_spaced:
-        least = 0 if "norm" in clause.name else 1 if has_result else 2
+        least = 0 if "norm" in clause.name or "%" in number else 1 if has_result else 2
         is_measured = clause.kind == OTHER and "." not in clause.name and decimals > least
         return (has_result and clause.kind == KNOB) or (is_measured and (has_result or trusted))
     # Elsewhere a whole number is a count, a size or a setting, as in `i=50` or `Train: 5000`.
