@@ -19,12 +19,12 @@ from gputui.metrics.steps import TrainingLoop
 from gputui.metrics.tables import Box, TableColumns
 
 # What a logger or a launcher puts before a message. A name is a part of it only beside a sure sign.
-_DAY = r"(?:[A-Z][a-z]{2},? +){1,2}\d\d? (?:[A-Z][a-z]{2} \d{4} )?|[IWE]\d{4} |I(?: \d{6})? "
-_TIME = rf"(?:{_DAY}|\d{{1,4}}(?:[-/]\d{{1,4}}){{1,2}}[ T_,-]{{1,3}})?\d\d:\d\d:\d\d[.,\d]*(?: ?[AP]M|Z)?"
+_DAY = r"(?:[A-Z][a-z]{2},? +){1,2}\d\d? (?:\w{3} \d{4} )?|[IWE](?:\d{4})? |\d+(?:[-/]\d+){1,2}[ T_,-]{1,3}"
+_TIME = rf"(?:{_DAY})?\d\d:\d\d:\d\d[.,\d]*(?: ?[AP]M|Z| ?[-+]\d\d:?\d\d\b| UTC)?"
 _NAME = r"(?:(?!(?i:ep|it|step))[A-Za-z_/][\w.\\/:-]*\w|\d{5,})\b"
 _STAMP = rf"{_TIME}(?: {_NAME}(?=]))?|\d\d \w{{3}} \d\d:\d\d|(?<=\[)(?:rank|default)\d+|(?<=\()\w+ pid=\d+"
 _LEVEL = r"(?:INFO|WARNING|SUCCESS(?= +\|)|DEBUG(?! TRAIN | CV ))\b(?::[\w.]+(?=:\D))?"  # WeNet's is reworded
-_PLACE = r"[\w./\\-]+\.py(?:[: ]|\[line:)\d+(?::\w+)?(?=[]) ])|[\w.]+:[\w<>]+:\d+(?= - )"
+_PLACE = r"[\w./\\-]+\.py(?:[: ]|\[line:)\d+(?::\w+)?(?=[]) ])|[\w.]+:[\w<>]+:\d+(?= )"
 _MODULE = r"[][ |-]{2,3}(?:__\w+|\w+(?:\.[a-z_]\w*)+)(?=]| [-|] )"
 _PREAMBLE = re.compile(
     rf"(?:[][ \t():|,-]{{0,8}}(?:{_STAMP}|(?:{_NAME}[] )|,-]{{1,4}}[(\[]?)?(?:{_LEVEL}|{_PLACE}))){{1,6}}"

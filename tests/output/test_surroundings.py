@@ -51,6 +51,8 @@ def test_a_loggers_name_says_nothing(job, form, logger):
     [
         "",
         "2026-03-05 14:30:55.603 | INFO     | engine.trainer:log_training_loss:119 - ",
+        "2026-03-05 14:30:55.603 +01:00 | INFO     | __main__:log_training_loss:11 - ",
+        "14:30:55 INFO __main__:log_training_loss:11 | ",
         "2026-03-05 14:30:55.603 | SUCCESS  | __main__:<module>:19 - ",
         "I0305 14:30:55.123456 140234567 train.py:123] ",
         "[2026-03-05 14:30:55,603][src.train][INFO] - ",
