@@ -59,7 +59,7 @@ _VALUES: Rules = (
     ("', ", rf"\('([\w@/-]+)', (?={NUMBER}\))", r" \1: "),  # ('auc', 0.75)
 )
 REPORTS = (  # scikit-learn's
-    (" " * 20, r"^ *accuracy {20,}([\d.]+) +[\d.]+$", r"report - accuracy: \1"),
+    (" " * 20, r"^ *accuracy {20,}([\d.]+) +[\d.]+$", r"report_accuracy: \1"),
     ("avg ", r"^ *(\w+) avg +(\d\S+) +(\d\S+) +(\d\S+) +\d\S*$", r"\1_precision=\2 \1_recall=\3 \1_f1=\4"),
 )
 COUNTS = (
