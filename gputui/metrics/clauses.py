@@ -108,7 +108,7 @@ def _of_anything_else(clause: Clause, before: list[str], remark: list[str]) -> C
     phrase = "_".join((*(word.lower() for word in before if word.isalpha() and is_a_detail(word)), name))
     if name.lower() not in SPLITS and kind_of(name) in (OTHER, KNOB):
         name = phrase if clause.separator != "=" or kind_of(phrase) != kind_of(name) else name
-    if len(name) == 1 and remark:
+    if remark and (len(name) == 1 or remark in (["s"], ["ms"])):
         name = "_".join((name, *remark)).lower()
     prefix = words[-1] if words and words[-1] in SPLITS else ""
     kind = kind_of(f"{prefix}_{name}" if prefix and kind_of(name) == OTHER else name)

@@ -25,7 +25,7 @@ _HIGHER = r"""
     |(?:ms)? ?ssim|vif|vmaf|pesq|e?stoi|(?:si)? ?s[dn]ri?|signal (?:noise|distortion) ratio
     |structural similarity|cosine similarity|inception score|clip score|nmi|ari|ami|mutual info|rand score
     |silhouette|v measure|homogeneity|completeness|fowlkes mallows|calinski harabasz|rewards?|rew|returns?
-    |fitness|mota|hota|idf ?1|pck|nds|[ul]as|(?:log ?)?likelihood(?! ratio)
+    |rsum|fitness|mota|hota|idf ?1|pck|nds|[ul]as|(?:log ?)?likelihood(?! ratio)
 """
 _SPLIT = r"train(?:ing)?|val(?:id(?:ation)?)?|eval|test|dev|mean|avg|best"
 # A spread, a difference or a setting of a metric is not that metric.

@@ -15,7 +15,7 @@ AFTERWARDS = "_afterwards"  # ends the name of an evaluation that followed train
 _SPLITS = ("train", "val", "valid", "validation", "vali", "eval", "test", "dev", "holdout")
 SPLITS = {word: word for word in _SPLITS} | {"training": "train", "testing": "test"}
 SPLITS |= dict.fromkeys(("crossval", "validate", "validating"), "val")
-SPLITS |= dict.fromkeys(("evaluate", "evaluating", "evaluation"), "eval")
+SPLITS |= dict.fromkeys(("evaluate", "evaluated", "evaluating", "evaluation"), "eval")
 HELD_OUT_LABEL = "val|valid|validation|eval|test|dev"  # as a line or a logger is named
 _WORDS = re.compile(r"[a-z]+|\d+")
 _SURE = {"loss", "acc", "accuracy", "score", "reward", "returns", "ppl", "perplexity", "objective", "metric"}
@@ -47,8 +47,8 @@ _SETTING = re.compile(
 )
 _COEFFICIENT = re.compile(r"(?:dice|iou|jacc?ard|corr\w*)_coef\w*$")  # a result, unlike `entropy_coef`
 _TIMING = re.compile(
-    r"(?:^|[_/.-])(?:time|runtime|elapsed|duration|remaining|wall|secs?|seconds?|ms|speed|throughput|[fisuw]ps"
-    r"|mem|memory|v?ram|gb|mb|[gmt]?flop?s|mfu)(?:$|[_/.-])|(?:reader|batch)_cost$|/s$|persec|^(?:data|[bd]t|step_avg)$"
+    r"(?:^|[_/.-])(?:time|runtime|elapsed|duration|remaining|wall|secs?|seconds?|ms|hrs|speed|throughput|[fisuw]ps"
+    r"|mem|memory|v?ram|gb|mb|[gmt]?flop?s|mfu)(?:$|[_/.-])|(?:reader|batch|data)_cost$|(?:data|updt|step|iter)_s$|/s$|persec|^(?:data|[bd]t|step_avg)$"
 )
 _KNOB = re.compile(
     r"(?:^|[_/.-])(?:lr[\df]?|learning[_-]rate|wd|alpha|beta\d?|gamma|eps|epsilon|lambda|temperature|tau|ratio"

@@ -27,7 +27,9 @@ _RECALLED = re.compile(  # an old result
     r"\b(?:load|restor|resum)(?:ed|ing) (?:the |from )?(?:checkpoint|model|weights|epoch|pre-?trained)"
     r"(?!.*test)(?=.*\d\.\d)"
 )
-_STAGE = re.compile(r"(?<!\d )step \d\d?(?:/| of )1?\d\b\W{1,4}[a-z]{3}")  # "Step 2/4: Build the model"
+_STAGE = re.compile(
+    r"(?<!\d )step \d\d?(?:(?:/| of )1?\d\b\W{1,4}|: (?=[a-z]+ing ))[a-z]{3}"
+)  # "Step 2/4: Build the model"
 _PAUSE = re.compile(r"(?:resum|eval|valid|test).{0,200} at $")
 _MEASURED = re.compile(r"(?:\.\d{3,20}(?<!999)(?<!00\d)|\d ?%|nan)\W?$")  # a setting is a round figure
 _MEASURED_PAIRS = re.compile(r"[^=:]{0,40}:?(?:[^=:]{1,40}[=:]\s*-?\d+\.(?!00\d\b|999)\d{3,}\b)+[%,]?")

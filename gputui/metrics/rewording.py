@@ -58,7 +58,9 @@ _VALUES: Rules = (
     ("]", r"(?<=\d)\.(?!\d) *(?=[ ,.\de-]{0,99}])", ".0 "),  # [18.  0.5]
     ("', ", rf"\('([\w@/-]+)', (?={NUMBER}\))", r" \1: "),  # ('auc', 0.75)
 )
-REPORTS = (  # scikit-learn's
+REPORTS = (
+    ("fter ", r"\b[Aa]fter (\d+) (?:training )?(epoch|iteration|step)s?(?=[:,].*\d\.\d)", r"at \2 \1"),
+    # scikit-learn's
     (" " * 20, r"^ *accuracy {20,}([\d.]+) +[\d.]+$", r"report_accuracy: \1"),
     ("avg ", r"^ *(\w+) avg +(\d\S+) +(\d\S+) +(\d\S+) +\d\S*$", r"\1_precision=\2 \1_recall=\3 \1_f1=\4"),
 )

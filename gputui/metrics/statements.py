@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from math import isclose
 from typing import NamedTuple
@@ -35,7 +36,8 @@ class Statement(NamedTuple):
     has_step: bool = False
     has_epoch: bool = False
     first_name: str = ""
-    under: Words = ()  # the words of its heading that others of its headings lack
+    under: Words = ()  # the words of its heading that its first heading lacks
+    instead_of: Words = ()  # and the reverse
 
     @property
     def counts(self) -> tuple[bool, bool, bool]:
@@ -100,7 +102,8 @@ class Headings:
             labels.add(label)
         elif not labels:
             self._plain[statement] = above
-        return statement._replace(under=label if label in labels else ())
+        lacking = tuple(word for word in others if word not in words)
+        return statement._replace(under=label, instead_of=lacking) if label in labels else statement
 
 
 class Statements:
@@ -122,34 +125,40 @@ class Statements:
 
     def series_of(self, name: str, value: float, line: Line) -> str | None:
         """Return None for a value that only repeats another statement's, or is a setting of the same name."""
-        statement, latest, last = line.statement, self._curves.by_name.get(name), self._last.get(name)
+        statement, last, sharers = line.statement, self._last.get(name), self._names.setdefault(name, {})
+        main = sharers[last.statement] if last else name  # the owner's series
+        latest = self._curves.by_name.get(main)
+        came_once = latest and latest.lone_steps == 1 and main == name
         is_counted = statement.has_step or statement.has_epoch
         is_saving = ("saving" in statement.words or "saved" in statement.words) and not split_in(name)
         is_aside = is_saving or statement == PART_OF_AN_EVALUATION
         if name.startswith("best"):  # it is told in many ways
-            statement = Statement(under=statement.under)
+            statement = Statement(under=statement.under, instead_of=statement.instead_of)
         elif not is_counted and (is_saving or (latest and value > 1 and isclose(value, 100 * latest.value))):
             return None
-        sharers = self._names.setdefault(name, {})
         if latest is None or last is None or latest.source != LOG:
-            sharers.setdefault(statement, name)
+            sharers.setdefault(statement, main)
         elif statement in sharers:
-            owner_has_stopped = latest.step <= 0 and latest.lone_steps == 1  # it came once, before training
-            if owner_has_stopped and is_counted and sharers[statement] not in (name, ""):
+            owner_has_stopped = came_once and max(last.place) <= 0 and line.place > last.place
+            if owner_has_stopped and sharers[statement] not in (name, ""):
                 self._hand_over(name, statement)
             elif sharers[statement] == f"initial_{name}":  # it has come again, so that name is untrue
                 sharers[statement] = self._another_name(name, statement, last.statement)
                 self._curves.rename(f"initial_{name}", sharers[statement])
         elif _goes_on(line, last):
             self._last[name] = last._replace(place=line.place)
-            return name
-        elif _has_a_better_claim(statement, last, name, latest):
+            return main
+        elif main == name and _has_a_better_claim(statement, last, name, latest):
             self._hand_over(name, statement)
         elif is_aside or _repeats(value, latest.value) or len(sharers) > _MOST_SHARERS:
             return None
         else:
             sharers[statement] = self._another_name(name, statement, last.statement)
-        if sharers[statement] == name:
+            if came_once and _are_peers(line, last):
+                first = last.statement._replace(under=statement.instead_of)
+                sharers[last.statement] = self._another_name(name, first, statement)
+                self._curves.rename(name, sharers[last.statement])
+        if sharers[statement] == main:
             is_in_a_run = last is not None and last[:2] == (statement, line.place)
             self._last[name] = line._replace(statement=statement, is_in_a_run=is_in_a_run)
         return sharers[statement] or None
@@ -168,10 +177,12 @@ class Statements:
         sharers[statement] = name
 
     def _another_name(self, name: str, statement: Statement, other: Statement, fallback: str = "") -> str:
-        shared = (*other.words, *_words_of(name.lower()), "/")
-        own = [word for word in (*statement.words, *statement.under) if word not in shared]
-        labels = [word for word in own if is_a_detail(word) and kind_of(word) != TIMING]
-        words = labels[-2:] or [word for word in _TELLING if word in own][:1] or [fallback]
+        own = [
+            word
+            for word in statement.words + statement.under
+            if word not in other.words + _words_of(name.lower())
+        ]
+        words = _labels(own)[-2:] or [word for word in _TELLING if word in own][:1] or [fallback]
         is_only_at_steps = "step" in statement.words and not statement.has_epoch
         if not (words[0] or is_only_at_steps) and (statement.has_step or other.has_step):
             words = ["epoch" if other.has_step else "step"]
@@ -191,6 +202,18 @@ def _repeats(value: float, earlier: float) -> bool:
 def _are_alike(words: Words, others: Words) -> bool:
     same = sum(word == other for word, other in zip(words, others, strict=False))
     return len(words) == len(others) and same >= max(1, len(words) / 2)
+
+
+def _labels(words: Iterable[str]) -> list[str]:
+    return [word for word in words if word != "/" and is_a_detail(word) and kind_of(word) != TIMING]
+
+
+def _are_peers(line: Line, first: Line) -> bool:
+    """Each says what it is about, as two models or data sets do, so neither has a right to the plain name."""
+    new, old = line.statement, first.statement
+    is_alike = (line.place, line.names, new.counts) == (first.place, first.names, old.counts)
+    own, others = {*new.words, *new.under}, {*old.words, *new.instead_of}
+    return is_alike and all(0 < len(_labels(words)) <= 3 for words in (own - others, others - own))
 
 
 def _goes_on(line: Line, last: Line) -> bool:

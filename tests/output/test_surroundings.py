@@ -88,11 +88,11 @@ def test_a_remark_on_some_lines_tears_no_series(job, after):
                 "some questions",
                 "MRR: 0.125",
             ],
-            {"MRR": [0.625], "2-hop_MRR": [0.125]},
+            {"1-hop_MRR": [0.625], "2-hop_MRR": [0.125]},
         ),
         (
             ["lang: af", "the report", "f1: 0.625", "lang: ar", "the report", "f1: 0.125"],
-            {"f1": [0.625], "ar_f1": [0.125]},
+            {"af_f1": [0.625], "ar_f1": [0.125]},
         ),
         (
             ["building model", "one batch", "loss: 0.625", "one batch", "loss: 0.125"],
@@ -129,21 +129,21 @@ def test_a_line_that_differs_in_each_pass_tears_no_loop(job, between):
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "name"),
+    ("first", "second", "names"),
     [
-        ("[12:30:01 Train] ", "[12:30:01 Val] ", "val_loss"),
+        ("[12:30:01 Train] ", "[12:30:01 Val] ", ("loss", "val_loss")),
         (
             "[2026-03-05 12:30:01][trainer][INFO] - ",
             "[2026-03-05 12:30:01][evaluation][INFO] - ",
-            "eval_loss",
+            ("loss", "eval_loss"),
         ),
-        ("12:30:01 - generator - INFO - ", "12:30:01 - critic - INFO - ", "critic_loss"),
-        ("(Client pid=11) ", "(Server pid=12) ", "server_loss"),
+        ("12:30:01 - generator - INFO - ", "12:30:01 - critic - INFO - ", ("generator_loss", "critic_loss")),
+        ("(Client pid=11) ", "(Server pid=12) ", ("client_loss", "server_loss")),
     ],
 )
-def test_two_loggers_are_two_statements(job, first, second, name):
+def test_two_loggers_are_two_statements(job, first, second, names):
     epochs = ((f"{first}Epoch {n} loss {n}.25", f"{second}Epoch {n} loss {n}.75") for n in (1, 2))
-    assert values(job().write(lines(*chain(*epochs)))) == {"loss": [1.25, 2.25], name: [1.75, 2.75]}
+    assert values(job().write(lines(*chain(*epochs)))) == {names[0]: [1.25, 2.25], names[1]: [1.75, 2.75]}
 
 
 def test_a_count_with_a_total_is_the_jobs_even_after_the_best(job):
