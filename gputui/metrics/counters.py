@@ -15,7 +15,7 @@ _OUT_OF = (
 _GAP = r"(?:\([a-z]{3,5}\)| num(?:ber)?| id| no\.?|(?<=\bep)\.)?[ \t:=#\[(]{0,12}"
 EPOCH = re.compile(
     r"(?<![\w-])(?<!per )(?<!each )(?<!/)"
-    r"(?:epoch(?<!total epoch)(?<!max epoch)|ep|epochs(?=[ :\[]{1,3}\d+ ?/))" + _GAP + _OUT_OF
+    r"(?:epoch(?<!total epoch)(?<!max epoch)|ep|epochs(?=[ :\[]{1,9}\d+ ?/))" + _GAP + _OUT_OF
 )
 _FRACTIONAL_EPOCH = re.compile(
     r"(?<![\w/-])(?<!per |the |for )(?<!this |each )(?<!of )"  # as in `loss of the epoch: 0.5`
@@ -84,7 +84,11 @@ def read_counters(lowered: str) -> Counters:
 
 def _step_of(step: re.Match[str]) -> tuple[float, float, str]:
     unit = _UNIT.search(step[1])
-    return amount(step[2]), amount(step[3]), _UNITS.get(unit[0], unit[0]) if unit else step[1]
+    return (
+        amount(step[2]),
+        amount(step[3]),
+        _UNITS.get(unit[0], unit[0]) if unit else step[1],
+    )
 
 
 def _bare_step(text: str, after_epoch: int) -> re.Match[str] | None:

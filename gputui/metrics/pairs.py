@@ -25,7 +25,7 @@ _PLAIN_PAIR = re.compile(rf"(?<![\w/@.-])[\w/@.-]{{1,128}} ?[=:] {{0,12}}{NUMBER
 _SPLIT_AFTERWARDS = re.compile(rf" ?(?:[(\[]|on (?:the )?)({'|'.join(SPLITS)})\b")
 _RATE = re.compile(r"(?i)lr|rate")
 _COUNTED = re.compile(r"(?<!per )(?:step|iter|iteration|epoch)\b")
-_CALL = re.compile(r"\w\(\w+=")
+_CALL = re.compile(r"\w\((?:[A-Z]\w+\(|\w+=)")
 _OF_SETTINGS = re.compile(r"[^=:]*\b(?:weights? ?[:(-]|thresholds\b|findfont)")
 _LONGEST_LIST, _MOST_VALUES = 6, 1024
 
@@ -110,7 +110,7 @@ def read_pairs(
         trusted |= kind == SURE_RESULT or kind == (COUNTER if is_whole else LIKELY_RESULT)
         if clause.separator == "=" and not is_whole and kind in (TIMING, OTHER) and not clause.name.isupper():
             is_assigned = True
-        is_a_label = kind == KNOB and has_result and not (is_counted or found or _RATE.search(clause.name))
+        is_a_label = kind == KNOB and has_result and not (is_counted or _RATE.search(clause.name))
         if kind > (COUNTER if is_a_report else TIMING) and not is_a_label:
             found += listed(*wording.names(clause), figures, is_bracketed="[" in clause.separator)
     has_settings = kinds.count(SETTING) > 1 or (not is_assigned and (SETTING in kinds or KNOB in kinds))

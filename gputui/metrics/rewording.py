@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable
 
 NUMBER = r"[-+]?(?:(?:\d{1,309}(?:\.\d{1,40})?|\.\d{1,40})(?:[eE][-+]?\d{1,3})?|(?i:nan|inf(?:inity)?))"
-_SPLITS = r"([Tt]rain)/([Vv]al|[Vv]alid|[Tt]est)"
-_ONE = rf" ?[:=] ?({NUMBER})%?"
+_EITHER = r"([Tt]rain|mean|min)/([Vv]al|[Vv]alid|[Tt]est|median|max)"
+_ONE = rf" ?[:= ] ?({NUMBER})%?"
 _TWO = rf"{_ONE} ?/ ?({NUMBER})"
 _SHARE = r"(?<=[:=]) ?(\d{1,9})(?:\.0)? ?/ ?([1-9]\d{0,8})(?:\.0)? ?(?:= ?|\( ?(\d+\.?\d*)(?= ?%))"
 _CHINESE = {"训练": " train ", "验证": " val ", "测试": " test ", "上的": " ", "集": "", "\uff1a": ": "}
@@ -50,8 +50,8 @@ _VALUES: Rules = (
     ("{", r"(?<=[=: ])\{(-?\d+\.[\de-]+)\}", r"\1"),  # loss: {0.25}
     ("->", r"(?<=[A-Za-z]) -> (?=[\d.])", ": "),  # loss -> 0.25
     (") ", r" \([a-z ]+\)(?= at | this )", ""),  # loss (of one batch) at step 3
-    ("rain/", rf"{_SPLITS} ([\w@]+){_TWO}", r"\1 \3: \4, \2 \3: \5"),  # train/val loss: 0.5/0.75
-    ("rain/", rf"(?<![\w@])([\w@]+) \({_SPLITS}\){_TWO}", r"\2 \1: \4, \3 \1: \5"),  # loss (train/val)
+    ("n/", rf"{_EITHER} ([\w@]+){_TWO}", r"\1 \3: \4, \2 \3: \5"),  # train/val loss: 0.5/0.75
+    ("n/", rf"(?<![\w@])([\w@]+) \({_EITHER}\){_TWO}", r"\2 \1: \4, \3 \1: \5"),  # loss (train/val)
     ("(train)", rf"\b(\w+){_ONE} \(train\),? ({NUMBER})%? \((\w+)\)", r"train \1: \2, \4 \1: \3"),
     ("]", r"(?<=\w)\[([\d.]+)\](?=[\"']?:)", r"@\1"),  # QuantileLoss[0.1]
     ("'s ", r"(?<=\w)'s (?=[\w@-]{1,40}: )", "_"),  # valid's auc
@@ -60,6 +60,7 @@ _VALUES: Rules = (
 )
 REPORTS = (
     ("fter ", r"\b[Aa]fter (\d+) (?:training )?(epoch|iteration|step)s?(?=[:,].*\d\.\d)", r"at \2 \1"),
+    ("fit progress", r"fit progress: \((\d+), (\S+), \{(.*)\}, .*", r"round \1 loss: \2, \3"),  # Flower
     # scikit-learn's
     (" " * 20, r"^ *accuracy {20,}([\d.]+) +[\d.]+$", r"report_accuracy: \1"),
     ("avg ", r"^ *(\w+) avg +(\d\S+) +(\d\S+) +(\d\S+) +\d\S*$", r"\1_precision=\2 \1_recall=\3 \1_f1=\4"),

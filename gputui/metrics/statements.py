@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 from math import isclose
 from typing import NamedTuple
@@ -126,7 +125,7 @@ class Statements:
     def series_of(self, name: str, value: float, line: Line) -> str | None:
         """Return None for a value that only repeats another statement's, or is a setting of the same name."""
         statement, last, sharers = line.statement, self._last.get(name), self._names.setdefault(name, {})
-        main = sharers[last.statement] if last else name  # the owner's series
+        main = sharers.get(last.statement, name) if last else name  # the owner's series
         latest = self._curves.by_name.get(main)
         came_once = latest and latest.lone_steps == 1 and main == name
         is_counted = statement.has_step or statement.has_epoch
@@ -154,14 +153,19 @@ class Statements:
             return None
         else:
             sharers[statement] = self._another_name(name, statement, last.statement)
-            if came_once and _are_peers(line, last):
-                first = last.statement._replace(under=statement.instead_of)
-                sharers[last.statement] = self._another_name(name, first, statement)
-                self._curves.rename(name, sharers[last.statement])
+            if came_once and (line.place, line.names) == (last.place, last.names):
+                self._label_owner(name, last.statement, statement)
         if sharers[statement] == main:
             is_in_a_run = last is not None and last[:2] == (statement, line.place)
             self._last[name] = line._replace(statement=statement, is_in_a_run=is_in_a_run)
         return sharers[statement] or None
+
+    def _label_owner(self, name: str, owner: Statement, peer: Statement) -> None:
+        """Where each says what it is about, as two models or data sets do, neither has the plain name."""
+        first = owner._replace(under=peer.instead_of)
+        if owner.counts == peer.counts and _label(name, first, peer) and _label(name, peer, first):
+            self._names[name][owner] = self._another_name(name, first, peer)
+            self._curves.rename(name, self._names[name][owner])
 
     def _hand_over(self, name: str, statement: Statement) -> None:
         sharers, owner = self._names[name], self._last[name].statement
@@ -177,18 +181,20 @@ class Statements:
         sharers[statement] = name
 
     def _another_name(self, name: str, statement: Statement, other: Statement, fallback: str = "") -> str:
-        own = [
-            word
-            for word in statement.words + statement.under
-            if word not in other.words + _words_of(name.lower())
-        ]
-        words = _labels(own)[-2:] or [word for word in _TELLING if word in own][:1] or [fallback]
+        own = {*statement.words, *statement.under} - {*other.words, *_words_of(name.lower())}
+        word = _label(name, statement, other) or next((each for each in _TELLING if each in own), fallback)
         is_only_at_steps = "step" in statement.words and not statement.has_epoch
-        if not (words[0] or is_only_at_steps) and (statement.has_step or other.has_step):
-            words = ["epoch" if other.has_step else "step"]
+        if not (word or is_only_at_steps) and (statement.has_step or other.has_step):
+            word = "epoch" if other.has_step else "step"
         taken = {*self._curves.by_name, *self._names[name].values()}
-        names = ("_".join((*words, name)).lstrip("_"), *(f"{name}_{n}" for n in range(2, _MOST_SHARERS + 4)))
+        names = (f"{word}_{name}".lstrip("_"), *(f"{name}_{n}" for n in range(2, _MOST_SHARERS + 4)))
         return next((each for each in names if each not in taken), names[-1])
+
+
+def _label(name: str, statement: Statement, other: Statement) -> str:
+    shared = (*other.words, *_words_of(name.lower()), "/")
+    own = [word for word in (*statement.words, *statement.under) if word not in shared]
+    return "_".join([word for word in own if is_a_detail(word) and kind_of(word) != TIMING][-2:])
 
 
 def _repeats(value: float, earlier: float) -> bool:
@@ -202,18 +208,6 @@ def _repeats(value: float, earlier: float) -> bool:
 def _are_alike(words: Words, others: Words) -> bool:
     same = sum(word == other for word, other in zip(words, others, strict=False))
     return len(words) == len(others) and same >= max(1, len(words) / 2)
-
-
-def _labels(words: Iterable[str]) -> list[str]:
-    return [word for word in words if word != "/" and is_a_detail(word) and kind_of(word) != TIMING]
-
-
-def _are_peers(line: Line, first: Line) -> bool:
-    """Each says what it is about, as two models or data sets do, so neither has a right to the plain name."""
-    new, old = line.statement, first.statement
-    is_alike = (line.place, line.names, new.counts) == (first.place, first.names, old.counts)
-    own, others = {*new.words, *new.under}, {*old.words, *new.instead_of}
-    return is_alike and all(0 < len(_labels(words)) <= 3 for words in (own - others, others - own))
 
 
 def _goes_on(line: Line, last: Line) -> bool:
