@@ -161,11 +161,8 @@ class FormatReader:
             self._progress.lightning.bar(label, bar[4], done, total)
         self._progress.read_fold(lowered)
         at = self._state_epoch(lowered, is_rich := bar.re is RICH)
-        at.step, at.total, at.unit = (
-            done,
-            total,
-            "inner bar" if is_nested else "rich bar" if is_rich else "bar",
-        )
+        at.step, at.total = done, total
+        at.unit = "inner bar" if is_nested else "rich bar" if is_rich else "bar"
         loop, sections = self._steps.loop(at), self._prints.sections
         self._rich_loop = loop if is_rich else None
         says_training = at.epoch is not None or "train" in lowered

@@ -21,7 +21,7 @@ _WORDS = re.compile(r"[a-z]+|\d+")
 _SURE = {"loss", "acc", "accuracy", "score", "reward", "returns", "ppl", "perplexity", "objective", "metric"}
 _LIKELY = re.compile(r"loss|acc(?!um|el|es|ep|o[umr])|(?<![a-z])(?:elbo|cost)(?![a-z])")
 FILLER = re.compile(
-    r"a|an|the|from|and|or|by|as|with|is|was|of|on|at|in|for|to|over|after|per|took|has|got|images|samples"
+    r"a|an|the|from|and|or|by|as|with|is|was|of|on|at|in|for|to|over|after|per|took|has|got|so|far|images|samples"
     r"|set|data|dataset|average|averaged|avg|mean|current|cur"
     r"|final|total|overall|global|running|last|new|now|this|model|epoch|step|iter|iteration|batch|batches|episode|done|sav(?:ed|ing)"
     r"|finished|completed?|ended|results?|metrics?|stats|summary|info|debug|warning|root|main|trainer|logger|wandb|[smh]|ms|sec|seconds|it"

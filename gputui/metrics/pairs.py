@@ -127,10 +127,7 @@ def _is_a_value(clause: Clause, number: str, has_result: bool, trusted: bool, is
     decimals = 9 if number[-1].isalpha() else len(number.rstrip("%").partition(".")[2])  # nan is measured
     if clause.is_a_result:
         return clause.separator != "of" or decimals > 0  # "a loss of 20%" is prose
-    is_spaced = not clause.separator.strip("[(-")
-    if is_spaced and clause.name.lower() in SPLITS:  # as in `epoch 3 | train 0.312 | val 0.415`
-        return trusted and decimals > (0 if number.endswith("%") else 2)
-    if is_spaced:
+    if not clause.separator.strip("[(-"):  # only a space, as in `epoch 3 | train 0.312 | val 0.415`
         least = 0 if "norm" in clause.name or "%" in number else 1 if has_result else 2
         is_measured = clause.kind == OTHER and "." not in clause.name and decimals > least
         return (has_result and clause.kind == KNOB) or (is_measured and (has_result or trusted))

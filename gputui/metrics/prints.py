@@ -110,7 +110,7 @@ class PrintReader:
             pairs = qualified(pairs, whose)
         if "best" in lead:
             pairs = as_best(pairs)
-        self._recorder.statement = statement_of(self.logger, lead, pairs[0][0] if pairs else "", at)
+        self._recorder.statement = statement_of(self.logger, lead, pairs, at)
         is_under_a_bar = self._trainer_bar or (self._last_bar and not self._last_bar.is_done)
         is_a_trainers = not (lead or split) and (is_under_a_bar or entries.keys() & _TRAINERS_KEYS)
         if is_a_trainers and at.epoch is not None and at.step is None and not at.epochs:
@@ -176,11 +176,7 @@ class PrintReader:
             self._epochs_behind_bar = 1  # its bar counts from 1, and its prints from 0
         if at.epoch is not None and not aside:
             at.epoch += self._epochs_behind_bar
-        statement = statement_of(self.logger, lowered, pairs[0][0], at)
-        if not counted:
-            statement = statement._replace(
-                first_name=" ".join(name for name, _, _ in pairs[:2] if "best" not in name)
-            )
+        statement = statement_of(self.logger, lowered, pairs, at)
         self._recorder.statement = self._headings.apply(statement, self._steps.place(), at)
         epoch = self._steps.stated_epoch if at.epoch is None else at.epoch
         if self.sections.lists_the_best(pairs, counted):

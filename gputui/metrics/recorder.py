@@ -40,9 +40,6 @@ class ValueRecorder:
         for name, value in named.items():
             if series := self._statements.series_of(self._prefix + name, value, line):
                 values[series] = value
-        if home is None and epoch is None:
-            self._put(values, None, kind)
-            return
         for name in tuple(values):
             latest = self._curves.by_name.get(name)
             if not latest or latest.source != LOG or latest.counted or latest.loop is home:
@@ -55,7 +52,7 @@ class ValueRecorder:
         if home:
             home.is_new = False
         self._put(values, home.step if home else epoch, kind)
-        self._curves.note_unit(values, LOG, in_epochs=home is None, loop=home)
+        self._curves.note_unit(values, LOG, in_epochs=home is None and epoch is not None, loop=home)
 
     def record_aside(self, pairs: list[Pair]) -> None:
         """Record from an evaluation's bar, whose names give way to those of any other line."""

@@ -30,7 +30,6 @@ _VALUES: Rules = (
     ("cur metric", "cur metric", "eval metric"),  # PaddleOCR
     ("Saving dict", "Saving dict for", "eval at"),  # TensorFlow's estimators
     (" CV Batch", " CV Batch", " valid Batch"),  # WeNet
-    (" so far", " so far", ""),
     (",", r"(?<=[=: ])\d{1,3}(?:,\d{3})+(?!\d|,\d)", lambda found: found[0].replace(",", "")),
     ("/", _SHARE, _share),
     ("  ", r"(?<=[=:]) {2,}", " "),

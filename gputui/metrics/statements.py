@@ -11,6 +11,7 @@ from gputui.metrics.clauses import AVERAGES, ONE_OF_SEVERAL, is_a_detail
 from gputui.metrics.counters import Counters
 from gputui.metrics.curves import LOG, Curves, Latest
 from gputui.metrics.names import TIMING, kind_of, split_in
+from gputui.metrics.pairs import Pair
 from gputui.metrics.steps import Place
 
 _WORD = re.compile(r"[^\W\d_]{2,}|(?<= )/(?= )")
@@ -34,7 +35,7 @@ class Statement(NamedTuple):
     words: Words = ()
     has_step: bool = False
     has_epoch: bool = False
-    first_name: str = ""
+    first_names: Words = ()
     under: Words = ()  # the words of its heading that its first heading lacks
     instead_of: Words = ()  # and the reverse
 
@@ -60,11 +61,13 @@ def _words_of(masked: str) -> Words:
     return tuple(word for word in _WORD.findall(masked) if not _OF_THE_CLOCK.fullmatch(word))
 
 
-def statement_of(logger: str, lowered: str, first_name: str, at: Counters) -> Statement:
+def statement_of(logger: str, lowered: str, pairs: list[Pair], at: Counters) -> Statement:
     """What follows the first value is left out, since a statement may add to its line now and then."""
-    last_word = _words_of(first_name.lower())[-1:] or [first_name.lower() or "{"]
+    first = pairs[0][0].lower() if pairs else "{"
+    last_word = _words_of(first)[-1:] or [first]
     opening = f"{logger.lower()} {lowered.partition(last_word[0])[0][-300:]}".translate(_WITHOUT_DIGITS)
-    return Statement(_words_of(opening), at.step is not None, at.epoch is not None, first_name)
+    names = (first,) if at else tuple(name for name, _, _ in pairs[:2] if "best" not in name)
+    return Statement(_words_of(opening), at.step is not None, at.epoch is not None, names)
 
 
 class Headings:

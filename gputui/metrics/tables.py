@@ -16,9 +16,8 @@ _NO_HEADER = re.compile(r"=|: |\d\.\d{3}|(?<![^\s|,])\d[\d.]*(?![^\s|,])")  # it
 _RULING = re.compile(r"[|│┃\t]|  |,\S")
 _WIDE_GAP = re.compile(r"[|│┃&\t,]| {2,}")
 _ANY_GAP = re.compile(r"[|│┃&\\\t, ]+")
-_LIST_OR_UNIT = re.compile(
-    r"(\[[^][]{1,400}\])|(?<=\d) {1,9}(?:m?s|sec|min)\b| ?± ?[\d.]+"
-)  # one cell, and none
+# A list is one cell, and a unit or a spread is none.
+_LIST_OR_UNIT = re.compile(r"(\[[^][]{1,400}\])|(?<=\d) {1,9}(?:m?s|sec|min)\b| ?± ?[\d.]+")
 _HEADING = re.compile(r"#|\d?[A-Za-z][\w/@.()% -]{0,127}(?::0?\.95)?")
 _GROUP = re.compile(r"([A-Za-z]+)\(([PR])$")  # Ultralytics: Box(P R mAP50 mAP50-95)
 _ABBREVIATED = {"P": "precision", "R": "recall", "e": "epoch", "E": "epoch", "#": "step"}
