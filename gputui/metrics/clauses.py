@@ -22,7 +22,7 @@ _BREAK = re.compile(
 _REMARK = re.compile(r"(?<=\w) *\(((?:[^()]|\([^()]*\))*)\)$")
 _WORD = re.compile(r"[\w@](?:[\w/@.^-]*\w)?")
 _NAME = re.compile(r"(?:\d+[dD]?_)?[^\W\d_]")
-_COUNT = re.compile(r"(?i)(?:e|ep|epoch|it|iter|step)?\d+")
+_COUNT = re.compile(r"(?i)@?(?:e|ep|epoch|it|iter|step)?\d+")
 _PREPOSITIONS = {"on", "of", "for", "at", "after", "over", "in", "per"}
 _VERBS = ("is", "was", "of", "value", "reached")
 _SPLIT_WORD = re.compile(

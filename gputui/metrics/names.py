@@ -27,7 +27,7 @@ FILLER = re.compile(
     r"|finished|completed?|ended|results?|metrics?|stats|summary|info|debug|warning|root|main|trainer|logger|wandb|[smh]|ms|sec|seconds|it"
 )
 _COUNTER = re.compile(
-    r"(?:global_|_|\w+@)?(?:step|epoch|ep|iter|iteration|it|batch|update|episode|round)(?:_idx|_end|_num|_no|\d+)?"
+    r"(?:global_|_|\w+@)?(?:step|epo?ch|ep|iter|iteration|it|batch|update|episode|round)(?:_idx|_end|_num|_no|\d+)?"
     r"|(?:total|train|val|eval|test|cur|current|local)_(?:step|iter|epoch|batch|episode)"
     r"|num_updates|(?:\w+/)?(?:\w+_)?timesteps"
 )
@@ -43,7 +43,7 @@ _SETTING = re.compile(
     r"|^(?:train|val|valid|validation|eval|test)[_-](?:ratio|frac|fraction|portion|percent|len|num|count|numsteps|set|data)$"
     r"|^(?:n|n/\w+|prev|previous|instance|episodes|frames|(?:env|gradient)_step|best_(?:\w+_)?(?:ep|step|it)[a-z]*)$"
     r"|^[\u03b1\u03b3]$"  # alpha and gamma, which label a run
-    r"|(?:cfg|config|args)/|^params_m|^trainer\.(?!.*(?:loss|acc))|^(?!loss).*thres|^(?:target|desired)_kl$|\.(?:py|cc|cpp|sh|com|org|log|txt)$"
+    r"|(?:cfg|config|args|params)/|^params_m|^trainer\.(?!.*(?:loss|acc))|^(?!loss).*thres|^(?:target|desired)_kl$|\.(?:py|cc|cpp|sh|com|org|log|txt)$"
 )
 _COEFFICIENT = re.compile(r"(?:dice|iou|jacc?ard|corr\w*)_coef\w*$")  # a result, unlike `entropy_coef`
 _TIMING = re.compile(

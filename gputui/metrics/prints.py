@@ -180,7 +180,7 @@ class PrintReader:
         self._recorder.statement = self._headings.apply(statement, self._steps.place(), at)
         epoch = self._steps.stated_epoch if at.epoch is None else at.epoch
         if self.sections.lists_the_best(pairs, counted):
-            self._recorder.record(as_best(self.sections.place(pairs, at)))
+            self._recorder.record(as_best(self.sections.place(pairs, at, self._recorder.statement)))
         elif aside:
             self._note_aside(pairs, at, best)
         elif at.total and self.sections.is_second_loop(epoch, at, "train" in lowered):
@@ -268,7 +268,9 @@ class PrintReader:
             self._recorder.rename(name, in_full)
         if at.overall:
             steps.stated_loop = steps.loop(at.overall)
-        self._recorder.record(self.sections.place(pairs, at), loop and steps.stated_loop)
+        self._recorder.record(
+            self.sections.place(pairs, at, self._recorder.statement), loop and steps.stated_loop
+        )
         is_open = not (at.total or at.epochs) and (at.unit or at.epoch is not None)
         if is_open and _has_result(pairs):
             self._progress.saw_open_count(at.epoch)

@@ -7,6 +7,7 @@ import re
 from gputui.metrics.counters import Counters
 from gputui.metrics.names import SPLITS, is_result, split_in
 from gputui.metrics.pairs import Pair, qualified
+from gputui.metrics.statements import Statement, are_peers
 
 _SPLIT_WORD = re.compile(rf"(?<![\w.])({'|'.join(SPLITS)})(?![\w]|\.\w)")
 _SURELY_A_HEADING = re.compile(r"evaluat|validating|testing|result|performa|summary|^\W*[a-z]+(?: set)?\W*$")
@@ -23,7 +24,8 @@ _TASK = re.compile(r"(?:results for |iou metric: |annotation type \*)(bbox|segm|
 class Sections:
     def __init__(self) -> None:
         self._split = ""
-        self._seen: set[str] = set()
+        self._placed: dict[str, Statement] = {}  # under that split: each line's names, and who printed it
+        self._seen: set[str] = set()  # of the best
         self._training_is_marked = False  # by a count or a heading, so that the end of a section shows
         self._best = False
         self._task = ""
@@ -56,7 +58,7 @@ class Sections:
 
     def evaluating(self, split: str, is_sure: bool = False) -> None:
         if split not in ("", "train") and (is_sure or self._training_is_marked):
-            self._split, self._seen = split, set()
+            self._split, self._placed = split, {}
 
     def proved(self, pairs: list[Pair], at: Counters) -> list[tuple[str, str]]:
         """A job may open with an evaluation that prints as training does. Give its true names."""
@@ -86,7 +88,7 @@ class Sections:
         """Boxes and masks each have an AP."""
         return [(name, f"{self._task}_{fuller}".lstrip("_"), value) for name, fuller, value in pairs]
 
-    def place(self, pairs: list[Pair], at: Counters) -> list[Pair]:
+    def place(self, pairs: list[Pair], at: Counters, statement: Statement) -> list[Pair]:
         counted = at.epoch is not None or (at.step is not None and bool(pairs or at.unit != "batch"))
         if at.step is None and counted and pairs:
             (epoch, before), self._last_summary = self._last_summary, (at.epoch, pairs)
@@ -96,12 +98,13 @@ class Sections:
             self._training_is_marked |= counted or any(split_in(pair[1]) == "train" for pair in pairs[:1])
             return pairs
         placed = qualified(pairs, self._split)
-        names = {" ".join(fuller for name, fuller, _ in placed if is_result(name))} - {""}
+        names = " ".join(fuller for name, fuller, _ in placed if is_result(name))
         states_another = any(split_in(fuller) not in ("", self._split) for _, fuller, _ in pairs)
-        if counted or states_another or names & self._seen:
+        repeats = names and names in self._placed and not are_peers(statement, self._placed[names])
+        if counted or states_another or repeats:
             self._split = ""
             return pairs
-        self._seen |= names
+        self._placed.setdefault(names, statement)
         return placed
 
 

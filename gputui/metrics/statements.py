@@ -164,9 +164,9 @@ class Statements:
         return sharers[statement] or None
 
     def _label_owner(self, name: str, owner: Statement, peer: Statement) -> None:
-        """Where each says what it is about, as two models or data sets do, neither has the plain name."""
+        """Of two peers, neither has the plain name."""
         first = owner._replace(under=peer.instead_of)
-        if owner.counts == peer.counts and _label(name, first, peer) and _label(name, peer, first):
+        if are_peers(first, peer):
             self._names[name][owner] = self._another_name(name, first, peer)
             self._curves.rename(name, self._names[name][owner])
 
@@ -189,7 +189,7 @@ class Statements:
         is_only_at_steps = "step" in statement.words and not statement.has_epoch
         if not (word or is_only_at_steps) and (statement.has_step or other.has_step):
             word = "epoch" if other.has_step else "step"
-        taken = {*self._curves.by_name, *self._names[name].values()}
+        taken = {name, *self._curves.by_name, *self._names[name].values()}
         names = (f"{word}_{name}".lstrip("_"), *(f"{name}_{n}" for n in range(2, _MOST_SHARERS + 4)))
         return next((each for each in names if each not in taken), names[-1])
 
@@ -198,6 +198,11 @@ def _label(name: str, statement: Statement, other: Statement) -> str:
     shared = (*other.words, *_words_of(name.lower()), "/")
     own = [word for word in (*statement.words, *statement.under) if word not in shared]
     return "_".join([word for word in own if is_a_detail(word) and kind_of(word) != TIMING][-2:])
+
+
+def are_peers(one: Statement, other: Statement) -> bool:
+    """Each says what it is about, as two models, classes or data sets do."""
+    return one.counts == other.counts and bool(_label("", one, other) and _label("", other, one))
 
 
 def _repeats(value: float, earlier: float) -> bool:
