@@ -11,6 +11,7 @@ _ONE = rf" ?[:= ] ?({NUMBER})%?"
 _TWO = rf"{_ONE} ?/ ?({NUMBER})"
 _SHARE = r"(?<=[:=]) ?(\d{1,9})(?:\.0)? ?/ ?([1-9]\d{0,8})(?:\.0)? ?(?:= ?|\( ?(\d+\.?\d*)(?= ?%))"
 _CHINESE = {"训练": " train ", "验证": " val ", "测试": " test ", "上的": " ", "集": "", "\uff1a": ": "}
+_IN_ENGLISH = tuple((word, word, meaning) for word, meaning in _CHINESE.items())
 
 Rules = tuple[tuple[str, str, str | Callable[[re.Match[str]], str]], ...]
 
@@ -25,7 +26,7 @@ def _share(found: re.Match[str]) -> str:
 
 # A sign, a pattern that is tried only on lines with that sign, and what takes its place.
 _VALUES: Rules = (
-    *((word, word, meaning) for word, meaning in _CHINESE.items()),
+    *_IN_ENGLISH,
     ("-Set", "-Set", " set"),
     ("cur metric", "cur metric", "eval metric"),  # PaddleOCR
     ("Saving dict", "Saving dict for", "eval at"),  # TensorFlow's estimators
@@ -57,7 +58,8 @@ _VALUES: Rules = (
     ("]", r"(?<=\d)\.(?!\d) *(?=[ ,.\de-]{0,99}])", ".0 "),  # [18.  0.5]
     ("', ", rf"\('([\w@/-]+)', (?={NUMBER}\))", r" \1: "),  # ('auc', 0.75)
 )
-REPORTS = (
+REPORTS = (  # for a whole line, before anything is read from it
+    *_IN_ENGLISH,
     ("fter ", r"\b[Aa]fter (\d+) (?:training )?(epoch|iteration|step)s?(?=[:,].*\d\.\d)", r"at \2 \1"),
     ("fit progress", r"fit progress: \((\d+), (\S+), \{(.*)\}, .*", r"round \1 loss: \2, \3"),  # Flower
     # scikit-learn's

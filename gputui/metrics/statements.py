@@ -66,7 +66,7 @@ def statement_of(logger: str, lowered: str, pairs: list[Pair], at: Counters) -> 
     first = pairs[0][0].lower() if pairs else "{"
     last_word = _words_of(first)[-1:] or [first]
     opening = f"{logger.lower()} {lowered.partition(last_word[0])[0][-300:]}".translate(_WITHOUT_DIGITS)
-    names = (first,) if at else tuple(name for name, _, _ in pairs[:2] if "best" not in name)
+    names = (first,) if at else tuple(fuller for name, fuller, _ in pairs[:2] if "best" not in name)
     return Statement(_words_of(opening), at.step is not None, at.epoch is not None, names)
 
 
@@ -210,7 +210,9 @@ def _repeats(value: float, earlier: float) -> bool:
     if value.is_integer() or earlier.is_integer():
         return False
     shorter, longer = sorted((value, earlier), key=lambda figure: len(repr(figure)))
-    return any(repr(round(longer, digits)) == repr(shorter) for digits in (*range(3, 9), 99))
+    return any(
+        repr(round(longer, digits)) == repr(shorter) for digits in (*range(2 if longer > 10 else 3, 9), 99)
+    )
 
 
 def _are_alike(words: Words, others: Words) -> bool:
