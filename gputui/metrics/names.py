@@ -37,7 +37,7 @@ _SETTING = re.compile(
     r"|weights|coeff|coefficient|buffer|patience|imgsz|interval|freq|frequency|every|thr|split|range|list|lambdas|mom"
     r"|smoothing|regulari[sz]ation|floor|factor|multiplier|dim|layers|heads|channels|classes|params|parameters|samples|examples|images"
     r"|instances|labels|batches|iterations|updates|bsz|wpb|fold|run|trial|support|min_\w*delta"
-    r"|per_class|num|count|numsteps|loaded|skipped|hyp_len|ref_len|scale_loss|th|(?<=/)n|(?<=[_/])correct)$"
+    r"|per_class|wall|num|count|numsteps|loaded|skipped|hyp_len|ref_len|scale_loss|th|(?<=/)n|(?<=[_/])correct)$"
     r"|^(?:num|max|min_num|n|number_of)_(?!.*(?:loss|acc|reward|err|iou|auc|f1|dice|psnr|score))"
     r"|^(?:lambda|weight|use|w)_.*loss|(?:loss|iou|kl)_(?:scale|t|lambda|alpha|beta|gamma|w|type|target)$"
     r"|^(?:train|val|valid|validation|eval|test)[_-](?:ratio|frac|fraction|portion|percent|len|num|count|numsteps|set|data)$"
@@ -47,8 +47,8 @@ _SETTING = re.compile(
 )
 _COEFFICIENT = re.compile(r"(?:dice|iou|jacc?ard|corr\w*)_coef\w*$")  # a result, unlike `entropy_coef`
 _TIMING = re.compile(
-    r"(?:^|[_/.-])(?:time|runtime|elapsed|duration|remaining|wall|secs?|seconds?|ms|hrs|speed|throughput|[fisuw]ps"
-    r"|mem|memory|v?ram|gb|mb|[gmt]?flop?s|mfu)(?:$|[_/.-])|(?:reader|batch|data)_cost$|(?:data|updt|step|iter)_s$|/s$|persec|^(?:data|[bd]t|step_avg)$"
+    r"(?:^|[_/.-])(?:time|runtime|elapsed|duration|remaining|clock|secs?|seconds?|ms|hrs|speed|throughput|[fisuw]ps"
+    r"|mem|memory|v?ram|gb|mb|[gmt]?flop?s|mfu)(?:$|[_/.-])|(?:reader|batch|data)_cost$|(?:data|updt|step|iter|wall)_s$|/s$|persec|^(?:data|[bd]t|step_avg)$"
 )
 _KNOB = re.compile(
     r"(?:^|[_/.-])(?:lr[\df]?|learning[_-]rate|wd|alpha|beta\d?|gamma|eps|epsilon|lambda|temperature|tau|ratio"
