@@ -12,7 +12,7 @@ AVERAGES = ("average", "avg", "mean", "running", "total")
 EXTREMES = ("best", "highest", "lowest", "max", "maximum", "min", "minimum")
 # After these words, a number says which of several things a line is about.
 ONE_OF_SEVERAL = re.compile(
-    r"\b(class|client|horizon|bucket|layer|domain|subject|agent|dataloader)(?:_id)?[ :#=\[]{0,3}(\d{1,4})"
+    r"\b(class|client|horizon|layer|domain|subject|agent|dataloader)(?:_id)?[ :#=\[]{0,3}(\d{1,4})"
 )
 # Punctuation ends a clause, and so does a figure that is no value, such as a time or a fraction.
 _BREAK = re.compile(
@@ -22,7 +22,7 @@ _BREAK = re.compile(
 _REMARK = re.compile(r"(?<=\w) *\(((?:[^()]|\([^()]*\))*)\)$")
 _WORD = re.compile(r"[\w@](?:[\w/@.^-]*\w)?")
 _NAME = re.compile(r"(?:\d+[dD]?_)?[^\W\d_]")
-_COUNT = re.compile(r"(?i)@?(?:e|ep|epoch|it|iter|step)?\d+")
+_COUNT = re.compile(r"(?i)(?:e|ep|@?epoch|it|iter|step)?\d+")
 _PREPOSITIONS = {"on", "of", "for", "at", "after", "over", "in", "per"}
 _VERBS = ("is", "was", "of", "value", "reached")
 _SPLIT_WORD = re.compile(

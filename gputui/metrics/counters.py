@@ -30,8 +30,7 @@ _NUMBERED_ROUND = re.compile(r"(?<![\w/-])(?<!per )(round)" + _GAP + _OUT_OF)
 _GLOBAL_STEP = re.compile(r"(?<![\w-])(global[_ ]step|num_updates|(?:num|total)_timesteps)" + _GAP + _OUT_OF)
 # One that a time follows is a date.
 _BARE_STEP = re.compile(
-    r"(?:^|\[|\] [a-z-]+|train: ) {0,8}(\d{1,15})"
-    r"(?:/| / (?= *\d+])) {0,6}(\d{1,15})(?=[\] :])(?! +\d\d?:\d\d)"
+    r"(?:^|\[|\] [a-z-]+|train: ) {0,8}(\d{1,15})/ {0,6}(\d{1,15})(?=[\] :])(?! +\d\d?:\d\d)"
 )
 _STEP_AFTER_EPOCH = re.compile(r"[\]:|, ]{1,12}\(?(\d{1,15}) ?/ {0,6}(\d{1,15})(?=[ ),:])")
 Stated = float | None
@@ -84,11 +83,7 @@ def read_counters(lowered: str) -> Counters:
 
 def _step_of(step: re.Match[str]) -> tuple[float, float, str]:
     unit = _UNIT.search(step[1])
-    return (
-        amount(step[2]),
-        amount(step[3]),
-        _UNITS.get(unit[0], unit[0]) if unit else step[1],
-    )
+    return amount(step[2]), amount(step[3]), _UNITS.get(unit[0], unit[0]) if unit else step[1]
 
 
 def _bare_step(text: str, after_epoch: int) -> re.Match[str] | None:

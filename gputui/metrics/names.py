@@ -15,13 +15,13 @@ AFTERWARDS = "_afterwards"  # ends the name of an evaluation that followed train
 _SPLITS = ("train", "val", "valid", "validation", "vali", "eval", "test", "dev", "holdout")
 SPLITS = {word: word for word in _SPLITS} | {"training": "train", "testing": "test"}
 SPLITS |= dict.fromkeys(("crossval", "validate", "validating"), "val")
-SPLITS |= dict.fromkeys(("evaluate", "evaluated", "evaluating", "evaluation"), "eval")
+SPLITS |= dict.fromkeys(("evaluate", "evaluating", "evaluation"), "eval")
 HELD_OUT_LABEL = "val|valid|validation|eval|test|dev"  # as a line or a logger is named
 _WORDS = re.compile(r"[a-z]+|\d+")
 _SURE = {"loss", "acc", "accuracy", "score", "reward", "returns", "ppl", "perplexity", "objective", "metric"}
 _LIKELY = re.compile(r"loss|acc(?!um|el|es|ep|o[umr])|(?<![a-z])(?:elbo|cost)(?![a-z])")
 FILLER = re.compile(
-    r"a|an|the|from|and|or|by|as|with|is|was|of|on|at|in|for|to|over|after|per|took|has|got|so|far|images|samples"
+    r"a|an|the|from|and|or|by|as|with|is|was|of|on|at|in|for|to|over|after|per|took|has|got|all|images|samples"
     r"|set|data|dataset|average|averaged|avg|mean|current|cur"
     r"|final|total|overall|global|running|last|new|now|this|model|epoch|step|iter|iteration|batch|batches|episode|done|sav(?:ed|ing)"
     r"|finished|completed?|ended|results?|metrics?|stats|summary|info|debug|warning|root|main|trainer|logger|wandb|[smh]|ms|sec|seconds|it"
@@ -34,21 +34,22 @@ _COUNTER = re.compile(
 _SETTING = re.compile(
     r"(?:^|[_/.-])(?:v_num|version|port|pid|seed|(?<!mean_)rank|(?<!loss_)id|size|workers|epochs|steps|iters|dropout|decay|momentum"
     r"|weight|coef|date|timestamp|line|code|errno|device|gpus?|cuda|python|torch|total|eta|progress"
-    r"|weights|coeff|coefficient|buffer|patience|imgsz|interval|freq|frequency|every|thr|split|range|list|lambdas|mom"
+    r"|weights|coeff|coefficient|patience|imgsz|interval|freq|frequency|every|thr|split|range|list|lambdas|mom"
     r"|smoothing|regulari[sz]ation|floor|factor|multiplier|dim|layers|heads|channels|classes|params|parameters|samples|examples|images"
     r"|instances|labels|batches|iterations|updates|bsz|wpb|fold|run|trial|support|min_\w*delta"
-    r"|per_class|wall|num|count|numsteps|loaded|skipped|hyp_len|ref_len|scale_loss|th|(?<=/)n|(?<=[_/])correct)$"
+    r"|per_class|num|count|numsteps|loaded|skipped|hyp_len|ref_len|scale_loss|th|(?<=/)n|(?<=[_/])correct)$"
     r"|^(?:num|max|min_num|n|number_of)_(?!.*(?:loss|acc|reward|err|iou|auc|f1|dice|psnr|score))"
     r"|^(?:lambda|weight|use|w)_.*loss|(?:loss|iou|kl)_(?:scale|t|lambda|alpha|beta|gamma|w|type|target)$"
     r"|^(?:train|val|valid|validation|eval|test)[_-](?:ratio|frac|fraction|portion|percent|len|num|count|numsteps|set|data)$"
-    r"|^(?:n|n/\w+|prev|previous|instance|episodes|frames|(?:env|gradient)_step|best_(?:\w+_)?(?:ep|step|it)[a-z]*)$"
+    r"|^(?:n|n/\w+|prev|previous|buffer|(?:train_)?wall|instance|episodes|frames|(?:env|gradient)_step|best_(?:\w+_)?(?:ep|step|it)[a-z]*)$"
     r"|^[\u03b1\u03b3]$"  # alpha and gamma, which label a run
-    r"|(?:cfg|config|args|params)/|^params_m|^trainer\.(?!.*(?:loss|acc))|^(?!loss).*thres|^(?:target|desired)_kl$|\.(?:py|cc|cpp|sh|com|org|log|txt)$"
+    r"|(?:cfg|config|args)/|^params_m|^trainer\.(?!.*(?:loss|acc))|^(?!loss).*thres|^(?:target|desired)_kl$|\.(?:py|cc|cpp|sh|com|org|log|txt)$"
 )
 _COEFFICIENT = re.compile(r"(?:dice|iou|jacc?ard|corr\w*)_coef\w*$")  # a result, unlike `entropy_coef`
 _TIMING = re.compile(
     r"(?:^|[_/.-])(?:time|runtime|elapsed|duration|remaining|clock|secs?|seconds?|ms|hrs|speed|throughput|[fisuw]ps"
-    r"|mem|memory|v?ram|gb|mb|[gmt]?flop?s|mfu)(?:$|[_/.-])|(?:reader|batch|data)_cost$|(?:data|updt|step|iter|wall)_s$|/s$|persec|^(?:data|[bd]t|step_avg)$"
+    r"|mem|memory|v?ram|gb|mb|[gmt]?flop?s|mfu)(?:$|[_/.-])|(?:reader|batch|data)_cost$|/s$|persec|^(?:data|[bd]t|step_avg)$"
+    r"|^(?:data|updt|step|iter|wall|train|val)_(?:s|t|min)$"
 )
 _KNOB = re.compile(
     r"(?:^|[_/.-])(?:lr[\df]?|learning[_-]rate|wd|alpha|beta\d?|gamma|eps|epsilon|lambda|temperature|tau|ratio"

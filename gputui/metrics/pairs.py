@@ -25,7 +25,7 @@ _PLAIN_PAIR = re.compile(rf"(?<![\w/@.-])[\w/@.-]{{1,128}} ?[=:] {{0,12}}{NUMBER
 _SPLIT_AFTERWARDS = re.compile(rf" ?(?:[(\[]|on (?:the )?)({'|'.join(SPLITS)})\b")
 _RATE = re.compile(r"(?i)lr|rate")
 _COUNTED = re.compile(r"(?<!per )(?:step|iter|iteration|epoch)\b")
-_CALL = re.compile(r"\w\((?:[A-Z]\w+\(|\w+=)")
+_CALL = re.compile(r"\w\((?:[A-Z]\w+\((?=.*\w=)|\w+=)")
 _OF_SETTINGS = re.compile(r"[^=:]*\b(?:weights? ?[:(-]|thresholds\b|findfont)")
 _LONGEST_LIST, _MOST_VALUES = 6, 1024
 
@@ -110,7 +110,7 @@ def read_pairs(
         trusted |= kind == SURE_RESULT or kind == (COUNTER if is_whole else LIKELY_RESULT)
         if clause.separator == "=" and not is_whole and kind in (TIMING, OTHER) and not clause.name.isupper():
             is_assigned = True
-        is_a_label = kind == KNOB and has_result and not (is_counted or _RATE.search(clause.name))
+        is_a_label = kind == KNOB and has_result and not (is_counted or found or _RATE.search(clause.name))
         if kind > (COUNTER if is_a_report else TIMING) and not is_a_label:
             found += listed(*wording.names(clause), figures, is_bracketed="[" in clause.separator)
     has_settings = kinds.count(SETTING) > 1 or (not is_assigned and (SETTING in kinds or KNOB in kinds))
@@ -127,7 +127,10 @@ def _is_a_value(clause: Clause, number: str, has_result: bool, trusted: bool, is
     decimals = 9 if number[-1].isalpha() else len(number.rstrip("%").partition(".")[2])  # nan is measured
     if clause.is_a_result:
         return clause.separator != "of" or decimals > 0  # "a loss of 20%" is prose
-    if not clause.separator.strip("[(-"):  # only a space, as in `epoch 3 | train 0.312 | val 0.415`
+    is_spaced = not clause.separator.strip("[(-")
+    if is_spaced and clause.name.lower() in SPLITS:  # as in `epoch 3 | train 0.312 | val 0.415`
+        return trusted and decimals > (0 if number.endswith("%") else 2)
+    if is_spaced:
         least = 0 if "norm" in clause.name or "%" in number else 1 if has_result else 2
         is_measured = clause.kind == OTHER and "." not in clause.name and decimals > least
         return (has_result and clause.kind == KNOB) or (is_measured and (has_result or trusted))

@@ -6,12 +6,11 @@ import re
 from collections.abc import Callable
 
 NUMBER = r"[-+]?(?:(?:\d{1,309}(?:\.\d{1,40})?|\.\d{1,40})(?:[eE][-+]?\d{1,3})?|(?i:nan|inf(?:inity)?))"
-_EITHER = r"([Tt]rain|mean|min)/([Vv]al|[Vv]alid|[Tt]est|median|max)"
+_EITHER = r"(?<!/)([Tt]rain|mean|min)/([Vv]al|[Vv]alid|[Tt]est|median|max)"
 _ONE = rf" ?[:= ] ?({NUMBER})%?"
 _TWO = rf"{_ONE} ?/ ?({NUMBER})"
 _SHARE = r"(?<=[:=]) ?(\d{1,9})(?:\.0)? ?/ ?([1-9]\d{0,8})(?:\.0)? ?(?:= ?|\( ?(\d+\.?\d*)(?= ?%))"
 _CHINESE = {"训练": " train ", "验证": " val ", "测试": " test ", "上的": " ", "集": "", "\uff1a": ": "}
-_IN_ENGLISH = tuple((word, word, meaning) for word, meaning in _CHINESE.items())
 
 Rules = tuple[tuple[str, str, str | Callable[[re.Match[str]], str]], ...]
 
@@ -26,11 +25,12 @@ def _share(found: re.Match[str]) -> str:
 
 # A sign, a pattern that is tried only on lines with that sign, and what takes its place.
 _VALUES: Rules = (
-    *_IN_ENGLISH,
+    *((word, word, meaning) for word, meaning in _CHINESE.items()),
     ("-Set", "-Set", " set"),
     ("cur metric", "cur metric", "eval metric"),  # PaddleOCR
     ("Saving dict", "Saving dict for", "eval at"),  # TensorFlow's estimators
     (" CV Batch", " CV Batch", " valid Batch"),  # WeNet
+    (" so far", " so far", ""),
     (",", r"(?<=[=: ])\d{1,3}(?:,\d{3})+(?!\d|,\d)", lambda found: found[0].replace(",", "")),
     ("/", _SHARE, _share),
     ("  ", r"(?<=[=:]) {2,}", " "),
@@ -59,8 +59,6 @@ _VALUES: Rules = (
     ("', ", rf"\('([\w@/-]+)', (?={NUMBER}\))", r" \1: "),  # ('auc', 0.75)
 )
 REPORTS = (  # for a whole line, before anything is read from it
-    *_IN_ENGLISH,
-    ("fter ", r"\b[Aa]fter (\d+) (?:training )?(epoch|iteration|step)s?(?=[:,].*\d\.\d)", r"at \2 \1"),
     ("fit progress", r"fit progress: \((\d+), (\S+), \{(.*)\}, .*", r"round \1 loss: \2, \3"),  # Flower
     # scikit-learn's
     (" " * 20, r"^ *accuracy {20,}([\d.]+) +[\d.]+$", r"report_accuracy: \1"),

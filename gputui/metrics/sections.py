@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 
 from gputui.metrics.counters import Counters
 from gputui.metrics.names import SPLITS, is_result, split_in
@@ -25,6 +26,7 @@ class Sections:
     def __init__(self) -> None:
         self._split = ""
         self._placed: dict[str, Statement] = {}  # under that split: each line's names, and who printed it
+        self._unplaced: deque[Statement] = deque(maxlen=8)  # the last that printed under no split
         self._seen: set[str] = set()  # of the best
         self._training_is_marked = False  # by a count or a heading, so that the end of a section shows
         self._best = False
@@ -95,13 +97,15 @@ class Sections:
             # After the heading of an evaluation, an epoch's line may come again with other values.
             counted = epoch != at.epoch or [pair[1] for pair in before] != [pair[1] for pair in pairs]
         if not self._split:
+            self._unplaced.append(statement)
             self._training_is_marked |= counted or any(split_in(pair[1]) == "train" for pair in pairs[:1])
             return pairs
         placed = qualified(pairs, self._split)
         names = " ".join(fuller for name, fuller, _ in placed if is_result(name))
         states_another = any(split_in(fuller) not in ("", self._split) for _, fuller, _ in pairs)
-        repeats = names and names in self._placed and not are_peers(statement, self._placed[names])
-        if counted or states_another or repeats:
+        may_be_training = statement in self._unplaced or "loss" in names  # or else it is a list's next class
+        repeats = names in self._placed and (may_be_training or not are_peers(statement, self._placed[names]))
+        if counted or states_another or (names and repeats):
             self._split = ""
             return pairs
         self._placed.setdefault(names, statement)

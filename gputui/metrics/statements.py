@@ -66,7 +66,7 @@ def statement_of(logger: str, lowered: str, pairs: list[Pair], at: Counters) -> 
     first = pairs[0][0].lower() if pairs else "{"
     last_word = _words_of(first)[-1:] or [first]
     opening = f"{logger.lower()} {lowered.partition(last_word[0])[0][-300:]}".translate(_WITHOUT_DIGITS)
-    names = (first,) if at else tuple(fuller for name, fuller, _ in pairs[:2] if "best" not in name)
+    names = (first,) if at else tuple(name for name, _, _ in pairs[:2] if "best" not in name)
     return Statement(_words_of(opening), at.step is not None, at.epoch is not None, names)
 
 
@@ -104,7 +104,8 @@ class Headings:
             labels.add(label)
         elif not labels:
             self._plain[statement] = above
-        lacking = tuple(word for word in others if word not in words)
+        is_a_peer = _are_alike(words, others) or len(others) == 1
+        lacking = tuple(word for word in others if is_a_peer and word not in words)
         return statement._replace(under=label, instead_of=lacking) if label in labels else statement
 
 
@@ -142,7 +143,8 @@ class Statements:
             sharers.setdefault(statement, main)
         elif statement in sharers:
             owner_has_stopped = came_once and max(last.place) <= 0 and line.place > last.place
-            if owner_has_stopped and sharers[statement] not in (name, ""):
+            has_a_claim = is_counted or not any(last.statement.counts)
+            if owner_has_stopped and has_a_claim and sharers[statement] not in (name, ""):
                 self._hand_over(name, statement)
             elif sharers[statement] == f"initial_{name}":  # it has come again, so that name is untrue
                 sharers[statement] = self._another_name(name, statement, last.statement)
@@ -156,7 +158,8 @@ class Statements:
             return None
         else:
             sharers[statement] = self._another_name(name, statement, last.statement)
-            if came_once and (line.place, line.names) == (last.place, last.names):
+            is_an_echo = value == round(latest.value, 2) != latest.value
+            if came_once and not is_an_echo and (line.place, line.names) == (last.place, last.names):
                 self._label_owner(name, last.statement, statement)
         if sharers[statement] == main:
             is_in_a_run = last is not None and last[:2] == (statement, line.place)
@@ -210,9 +213,7 @@ def _repeats(value: float, earlier: float) -> bool:
     if value.is_integer() or earlier.is_integer():
         return False
     shorter, longer = sorted((value, earlier), key=lambda figure: len(repr(figure)))
-    return any(
-        repr(round(longer, digits)) == repr(shorter) for digits in (*range(2 if longer > 10 else 3, 9), 99)
-    )
+    return any(repr(round(longer, digits)) == repr(shorter) for digits in (*range(3, 9), 99))
 
 
 def _are_alike(words: Words, others: Words) -> bool:

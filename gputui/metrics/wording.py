@@ -17,7 +17,7 @@ _AVERAGED_MODEL = re.compile(r"\bema\b")
 _OF_ONE_METRIC = re.compile(r"m[ai]cro|weighted|balanced|top|mean|av")
 # With one of these words, a value is never the model's plain result.
 _NOT_THE_WHOLE = re.compile(
-    r"(?:^|_)(?:baseline|prev|previous|target|random|chance|(?:un|pre)trained|teacher|worst|std|class\d*|client\d+)[_-]"
+    r"(?:^|_)(?:baseline|prev|previous|target|random|chance|(?:un|pre)trained|teacher|worst|std(?=_err)|class\d*|client\d+)[_-]"
 )
 _LABEL = re.compile(r"(?:^|[-|:\]] )[ \t*•-]*((?:[A-Za-z][\w-]* ){0,2}[A-Za-z][\w-]*) *(?::| -|\|) *$")
 

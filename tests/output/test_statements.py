@@ -172,7 +172,7 @@ def twice_an_epoch(number):
             {"valid_auc": [[20, 0.75], [40, 0.85]]},
         ),
         (
-            ["Loss after 50 iterations: 0.5", "Step 60: Plotting it", "acc: 0.25"],
+            ["Step 50 loss: 0.5", "Step 60: Plotting it", "acc: 0.25"],
             {"loss": [[50, 0.5]], "acc": [[50, 0.25]]},
         ),
         (["Step 10/93.75, loss: 0.5"], {"loss": [[10, 0.5]]}),
