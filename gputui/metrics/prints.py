@@ -27,9 +27,7 @@ _RECALLED = re.compile(  # an old result
     r"\b(?:load|restor|resum)(?:ed|ing) (?:the |from )?(?:checkpoint|model|weights|epoch|pre-?trained)"
     r"(?!.*test)(?=.*\d\.\d)"
 )
-_STAGE = re.compile(
-    r"(?<!\d )step \d\d?(?:(?:/| of )1?\d\b\W{1,4}|: (?=[a-z]+ing ))[a-z]{3}"
-)  # "Step 2/4: Build the model"
+_STAGE = re.compile(r"(?<!\d )step \d\d?(?:/| of )1?\d\b\W{1,4}[a-z]{3}")  # "Step 2/4: Build the model"
 _PAUSE = re.compile(r"(?:resum|eval|valid|test).{0,200} at $")
 _MEASURED = re.compile(r"(?:\.\d{3,20}(?<!999)(?<!00\d)|\d ?%|nan)\W?$")  # a setting is a round figure
 _MEASURED_PAIRS = re.compile(r"[^=:]{0,40}:?(?:[^=:]{1,40}[=:]\s*-?\d+\.(?!00\d\b|999)\d{3,}\b)+[%,]?")
@@ -268,9 +266,8 @@ class PrintReader:
             self._recorder.rename(name, in_full)
         if at.overall:
             steps.stated_loop = steps.loop(at.overall)
-        self._recorder.record(
-            self.sections.place(pairs, at, self._recorder.statement), loop and steps.stated_loop
-        )
+        placed = self.sections.place(pairs, at, self._recorder.statement)
+        self._recorder.record(placed, loop and steps.stated_loop)
         is_open = not (at.total or at.epochs) and (at.unit or at.epoch is not None)
         if is_open and _has_result(pairs):
             self._progress.saw_open_count(at.epoch)

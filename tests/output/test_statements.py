@@ -171,10 +171,6 @@ def twice_an_epoch(number):
             ["    [20]\tvalid's auc: 0.75", "    [40]\tvalid's auc: 0.85"],
             {"valid_auc": [[20, 0.75], [40, 0.85]]},
         ),
-        (
-            ["Step 50 loss: 0.5", "Step 60: Plotting it", "acc: 0.25"],
-            {"loss": [[50, 0.5]], "acc": [[50, 0.25]]},
-        ),
         (["Step 10/93.75, loss: 0.5"], {"loss": [[10, 0.5]]}),
         (["iter 70 loss: 9.5 Traceback (most recent call last):"], {"loss": [[70, 9.5]]}),
         (["loss: 100%[****->] [epoch 1] loss: 0.859"], {"loss": [[1, 0.859]]}),
