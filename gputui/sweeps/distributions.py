@@ -50,7 +50,7 @@ class Parameter(NamedTuple):
 def read_scalar(text: str) -> Any:
     if _EXPONENT.fullmatch(text):
         return float(text)
-    tag = yaml.resolver.Resolver().resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
+    tag = yaml.resolver.Resolver().resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call, unused-ignore]
     if not tag.endswith(("int", "float", "bool", "null")) or len(text) > 100:
         return text
     try:
