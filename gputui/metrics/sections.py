@@ -27,7 +27,7 @@ class Sections:
         self._split = ""
         self._placed: dict[str, Statement] = {}  # under that split: each line's names, and who printed it
         self._unplaced: deque[Statement] = deque(maxlen=8)  # the last that printed under no split
-        self._seen: set[str] = set()  # of the best
+        self._listed: set[str] = set()  # under a heading of the best results
         self._training_is_marked = False  # by a count or a heading, so that the end of a section shows
         self._best = False
         self._task = ""
@@ -38,7 +38,7 @@ class Sections:
     def read_heading(self, lowered: str) -> None:
         end = lowered[-120:] if " " in lowered.strip() else lowered[-120:].replace("_", " ")
         if _BEST_HEADING.search(end):
-            self._best, self._seen = True, set()
+            self._best, self._listed = True, set()
         elif task := _TASK.search(end):
             self._task = task[1]
         elif _SPLIT_WORD.search(end):
@@ -82,8 +82,8 @@ class Sections:
         if not (self._best and pairs):
             return False
         names = {name for name, _, _ in pairs}
-        listed = not names & self._seen
-        self._best, self._seen = listed and not counted and len(pairs) == 1, self._seen | names
+        listed = not names & self._listed
+        self._best, self._listed = listed and not counted and len(pairs) == 1, self._listed | names
         return listed
 
     def of_table(self, pairs: list[Pair]) -> list[Pair]:

@@ -99,18 +99,20 @@ class Headings:
         plain, labels = self._plain.setdefault(statement, above), self._labels.setdefault(statement, set())
         words, others = (above[1], plain[1]) if above[0] == plain[0] else (above[0], plain[0])
         label = tuple(word for word in words if word not in others)
-        is_telling = labels or _are_alike(words, others) or (visits == 1 and place[0] >= 0 and others)
+        is_alike = _are_alike(words, others)
+        is_telling = labels or is_alike or (visits == 1 and place[0] >= 0 and others)
         if label and place == last_place and is_telling and len(labels) < _MOST_SHARERS:
             labels.add(label)
         elif not labels:
             self._plain[statement] = above
-        is_a_peer = _are_alike(words, others) or len(others) == 1
-        lacking = tuple(word for word in others if is_a_peer and word not in words)
-        return statement._replace(under=label, instead_of=lacking) if label in labels else statement
+        if label not in labels:
+            return statement
+        lacking = tuple(word for word in others if word not in words)
+        return statement._replace(under=label, instead_of=lacking if is_alike or len(others) == 1 else ())
 
 
 class Statements:
-    """The first to print a name has it, until one with a better claim comes. The others add a word."""
+    """The first to print a name has it, until a peer or a better claim comes. The others add a word."""
 
     def __init__(self, curves: Curves) -> None:
         self._curves = curves
@@ -187,8 +189,8 @@ class Statements:
         sharers[statement] = name
 
     def _another_name(self, name: str, statement: Statement, other: Statement, fallback: str = "") -> str:
-        own = {*statement.words, *statement.under} - {*other.words, *_words_of(name.lower())}
-        word = _label(name, statement, other) or next((each for each in _TELLING if each in own), fallback)
+        own = [word for word in _own_words(statement, other) if word not in _words_of(name.lower())]
+        word = _label(own) or next((each for each in _TELLING if each in own), fallback)
         is_only_at_steps = "step" in statement.words and not statement.has_epoch
         if not (word or is_only_at_steps) and (statement.has_step or other.has_step):
             word = "epoch" if other.has_step else "step"
@@ -197,15 +199,18 @@ class Statements:
         return next((each for each in names if each not in taken), names[-1])
 
 
-def _label(name: str, statement: Statement, other: Statement) -> str:
-    shared = (*other.words, *_words_of(name.lower()), "/")
-    own = [word for word in (*statement.words, *statement.under) if word not in shared]
+def _own_words(statement: Statement, other: Statement) -> list[str]:
+    return [word for word in (*statement.words, *statement.under) if word not in (*other.words, "/")]
+
+
+def _label(own: list[str]) -> str:
     return "_".join([word for word in own if is_a_detail(word) and kind_of(word) != TIMING][-2:])
 
 
 def are_peers(one: Statement, other: Statement) -> bool:
     """Each says what it is about, as two models, classes or data sets do."""
-    return one.counts == other.counts and bool(_label("", one, other) and _label("", other, one))
+    labels = _label(_own_words(one, other)), _label(_own_words(other, one))
+    return one.counts == other.counts and all(labels)
 
 
 def _repeats(value: float, earlier: float) -> bool:
