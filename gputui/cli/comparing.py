@@ -12,6 +12,7 @@ from gputui.client.queue import QueueClient
 from gputui.display.scores import versions_in_words
 from gputui.model.errors import InputError
 from gputui.model.ids import host_of
+from gputui.model.states import ENDED
 from gputui.sweeps.naming import split_metric
 
 
@@ -49,7 +50,8 @@ def tell_of_metric(board: Leaderboard) -> None:
     asked = ranking.rule.metric and split_metric(ranking.rule.metric)[0]
     if goal.metric not in ranking.reported and not ranking.scores:
         others = f"; they have {', '.join(ranking.reported[:12])}" if ranking.reported else ""
-        notice(f"no job has reported {goal.metric} yet{others}")
+        yet = "" if all(state in ENDED for state in ranking.states.values()) else " yet"
+        notice(f"no job has reported {goal.metric}{yet}{others}")
     elif asked and asked.lower() != goal.metric.lower() and not asked.startswith(f"{goal.metric}."):
         rivals = f", and not {' or '.join(goal.rivals)}" if goal.rivals else ""
         notice(f"{asked} is taken to mean {goal.metric}{rivals}")

@@ -22,6 +22,7 @@ from gputui.sweeps.naming import resolve
 from gputui.system.home import Home
 
 _MOST_NOTES = 5
+_COLUMNS = ("id", "attempt", "name", "step", "time", "value")
 
 
 def define_metrics(parser: Parser) -> None:
@@ -44,15 +45,17 @@ def metrics(home: Home, arguments: Given) -> None:
         if arguments.sources:
             _print_sources(client, client.read.ids(selection), arguments)
             return
-        points = _points(client, client.read.ids(selection), arguments.metrics, arguments.all_attempts)
+        ids = client.read.ids(selection)
+        points = _points(client, ids, arguments.metrics, arguments.all_attempts)
         if arguments.json:
             print_json_list(points)
         elif arguments.csv:
-            rows = ((p["id"], p["attempt"], p["name"], p["step"], p["time"], p["value"]) for p in points)
-            print_csv(chain([tuple(Point.__annotations__)], rows))
+            has_runs = any(job.run_starts for job in client.each_job(ids))
+            columns = (*_COLUMNS, "run") if has_runs else _COLUMNS
+            print_csv(chain([columns], (_cells(point)[: len(columns)] for point in points)))
         else:
-            headings = ("ID", "ATTEMPT", "NAME", "STEP", "VALUE", "TIME")
-            print_table(headings, map(_row, points), right=("ID", "ATTEMPT", "STEP", "VALUE"))
+            headings = ("ID", "ATTEMPT", "NAME", "RUN", "STEP", "VALUE", "TIME")
+            print_table(headings, map(_row, points), right=("ID", "ATTEMPT", "RUN", "STEP", "VALUE"))
 
 
 def _print_sources(client: QueueClient, ids: list[int], arguments: Given) -> None:
@@ -88,7 +91,11 @@ def _points(client: QueueClient, ids: list[int], names: list[str], every_attempt
         notice(f"no job has reported {' or '.join(names) or 'a metric'}{others}")
 
 
+def _cells(p: Point) -> tuple[str | float | None, ...]:
+    return p["id"], p["attempt"], p["name"], p["step"], p["time"], p["value"], p.get("run")
+
+
 def _row(point: Point) -> tuple[str, ...]:
-    who = str(point["id"]), str(point["attempt"]), printable(point["name"])
+    who = str(point["id"]), str(point["attempt"]), printable(point["name"]), str(point.get("run", ""))
     at = point["time"]
     return *who, format_step(point["step"]), format_number(point["value"]), clock(at) if at else ""

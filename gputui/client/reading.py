@@ -165,8 +165,10 @@ class Reader:
         """Yield the points of these metrics, or of all. `every_attempt` adds those that were replaced."""
         attempts = self._histories.attempts(job_id, every_attempt)
         curves = apart(attempts) if every_attempt else joined(attempts)
+        shown = {job.metrics_attempt: job.run_starts for job in self.jobs([job_id])}
         for name in dict.fromkeys(resolve(name, curves) for name in names or curves):
-            yield from points_of(job_id, name, curves.get(name, []))
+            for attempt, series in curves.get(name, []):
+                yield from points_of(job_id, name, attempt, series, shown.get(attempt, {}).get(name, []))
 
     def count_by_state(self, ids: list[int]) -> Counts:
         return listing.count_by_state(self._database, ids)

@@ -21,12 +21,14 @@ from gputui.model.units import (
     format_number,
     format_percent,
     format_size,
+    format_step,
     plural,
 )
 from gputui.shell.syntax import is_assignment
 from gputui.sweeps.config import logged_by
 
 MOST_SOURCES = 8
+_MOST_RUNS = 10
 _FOLDER_OF_PROGRAM = re.compile(r"^((?:\w+=\S* )*)(?:/|~/|\.?venv/)(?:[\w.+@-]+/)*(?=[\w.+@-]+(?: |$))")
 _FROZEN = "frozen; its memory stays taken"
 _STOPPING = {
@@ -263,9 +265,19 @@ def details(
         sources.setdefault(origin, []).append(name)
     for index, (origin, names) in enumerate(list(sources.items())[:MOST_SOURCES]):
         rows.append(("" if index else "read from", f"{', '.join(names[:6])}: {origin}"))
+    rows.append(("runs", _runs_in_words(job)))
     if job.attempt > 1:
         rows += [("" if index else "attempts", _attempt(attempt)) for index, attempt in enumerate(attempts)]
     return [(heading, printable(text)) for heading, text in rows if text]
+
+
+def _runs_in_words(job: JobRecord) -> str | None:
+    name = max(job.run_starts, key=lambda name: len(job.run_starts[name]), default=None)
+    if name is None:
+        return None
+    steps = [format_step(step) for _, step, _ in job.run_starts[name]]
+    some = ", ".join(steps[:_MOST_RUNS]) + (", ..." if steps[_MOST_RUNS:] else "")
+    return f"{len(steps)} trainings share its curves, and in {name} they begin at steps {some}"
 
 
 def _attempt(attempt: AttemptRecord) -> str:

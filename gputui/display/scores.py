@@ -10,6 +10,7 @@ from gputui.metrics.series import plain_step
 from gputui.model import states
 from gputui.model.digest import SweepDigest
 from gputui.model.records import JobRecord
+from gputui.model.report import runs_in
 from gputui.model.units import format_duration, format_number, format_step
 from gputui.sweeps.also import mean_over
 from gputui.sweeps.gains import Gains
@@ -46,6 +47,16 @@ def note_on(ranking: Ranking, job: JobRecord) -> str:
     score = ranking.scores.get(job.id)
     folds = f"mean of {score.folds} folds" if score and score.folds else None
     return "; ".join(filter(None, (caveat_in_words(ranking, job), folds)))
+
+
+def several_runs_in_words(job: JobRecord, metric: str) -> str:
+    if job.notes and "runs" in job.notes:
+        return job.warning or ""
+    keeping = f" `gputui edit --pick last {job.sweep_word}` keeps that choice." if job.sweep_word else ""
+    return (
+        f"its {metric} comes from {runs_in(job.notes, metric)} trainings, so it has no single score. "
+        f"--pick last takes the last one's, and --pick best the best of any.{keeping}"
+    )
 
 
 def score_heading(ranking: Ranking) -> str:

@@ -7,13 +7,14 @@ from math import inf
 
 from gputui.metrics.names import AFTERWARDS, KNOB, is_result, kind_of
 from gputui.metrics.pointfile import PointWriter
+from gputui.metrics.runs import Laps, run_starts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from gputui.metrics.steps import TrainingLoop
-    from gputui.model.report import Declared
+    from gputui.model.report import Declared, RunStart
 
 MOST_METRICS = 512
 LONGEST_NAME = 128
@@ -33,11 +34,13 @@ Point = tuple[float, float, float]  # a step, a value and a time
 
 class Latest:
     __slots__ = (
+        "apart",
         "at",
         "counted",
         "furthest",
         "held",
         "in_epochs",
+        "laps",
         "lone_steps",
         "loop",
         "origin",
@@ -55,8 +58,10 @@ class Latest:
         self.origin = origin  # the line or the file that it first came from
         self.step = self.furthest = -inf
         self.value = self.at = 0.0
+        self.laps = Laps()
         self.lone_steps = 0.0  # with one value each; -inf once a step has had more
         self.held: list[Point] = []  # its points that are under the name for afterwards
+        self.apart: list[Point] = []  # those of earlier laps, which stay there
         self.parts: dict[float | None, list[float]] = {}  # each one's last, least and greatest value
 
 
@@ -96,14 +101,15 @@ class Curves:
         step: float | None = None,
         kind: int = EXACT,
         at: float | None = None,
-        part: float | None = None,
+        lap: int | None = None,
+        fold: float | None = None,
     ) -> None:
-        """With no step, reports are counted from 1. A file's `part` is how often its steps began again."""
+        """With no step, reports are counted from 1. `lap` is how often the steps have started over."""
         at = at or time.time()
         if step is not None and not abs(step) < LAST_STEP:
             step = None
-        if part is None:
-            part = self._fold
+        # A file is not read in step with the log, so a fold that the log announces is one of its laps.
+        part = fold if fold is not None else self._fold if lap is None or source <= LOG else lap
         trained_until = self._trained_until.get(source)
         for name, value in values.items():
             latest = self.by_name.get(name)
@@ -117,12 +123,17 @@ class Curves:
             ):
                 continue
             own = step if step is not None else (latest.step if latest.step > 0 else 0) + latest.counted
+            if (lap or 0) > (laps := latest.laps).number:
+                laps.begin(lap or 0, name, own, value)
+                latest.apart, latest.held = latest.apart + latest.held, []
             if own > latest.furthest and not latest.held and own != trained_until:
                 self._points.add(name, own, value, at)
                 latest.furthest = own
             elif not self._place(name, latest, (own, value, at), kind, values, part):
                 continue
             latest.step, latest.value, latest.at = own, value, at
+            laps.recent.append(value)
+            laps.count += 1
             latest.lone_steps += 1
             if step is not None:
                 latest.counted = False
@@ -196,15 +207,18 @@ class Curves:
     def _take_back(self, name: str, latest: Latest) -> None:
         """Put back the values that were set apart as an evaluation, since the series goes on."""
         self.forget(name + AFTERWARDS, latest.source)
+        for step, value, at in latest.apart:
+            self.record({name + AFTERWARDS: value}, latest.source, step, COARSE, at)
         for point in latest.held:
             self._points.add(name, *point)
+        latest.laps.count += len(latest.held)
         latest.furthest = max(latest.furthest, latest.held[-1][0])
         latest.lone_steps, latest.held = latest.lone_steps if latest.lone_steps > 1 else -inf, []
 
     def forget(self, name: str, source: int) -> None:
         """Drop points that were read wrongly, or that a better source has too."""
         if name in self.by_name and self.by_name[name].source == source:
-            if self.by_name.pop(name).held:
+            if (latest := self.by_name.pop(name)).held or latest.apart:
                 self.forget(name + AFTERWARDS, source)
             self._points.drop_from(name, -inf)
             self.changed = self.has_new_names = True
@@ -218,6 +232,7 @@ class Curves:
             if other not in self.by_name and len(other) <= LONGEST_NAME:
                 self._points.copy(name, other)
                 self.by_name[other] = latest
+                self.rename(name + AFTERWARDS, other + AFTERWARDS)
             self.forget(name, LOG)
 
     def folds(self) -> dict[str, list[list[float]]]:
@@ -231,6 +246,13 @@ class Curves:
             if fits and (self._worth(name, LOG)[0] or (is_result(name) and len(found) < _MOST_FOLDED)):
                 found[name] = [figures.copy() for figures in parts]
         return found
+
+    def starts(self) -> dict[str, list[RunStart]]:
+        by_source: dict[int, dict[str, Laps]] = {}
+        for name, latest in self.by_name.items():
+            if len(latest.laps.all) > 1:
+                by_source.setdefault(latest.source, {})[name] = latest.laps
+        return {name: starts for curves in by_source.values() for name, starts in run_starts(curves).items()}
 
     def _worth(self, name: str, source: int) -> tuple[bool, bool, int]:
         wanted = self.ranking_metric

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from math import inf, isnan
 from typing import TypedDict
 
 from gputui.metrics.series import Series, plain_step
+from gputui.model.report import RunStart
 
 Attempts = Mapping[int, Mapping[str, Series]]  # in order; for each, its series by name
 Pieces = list[tuple[int, Series]]  # of one curve, each with its attempt
 
 
-class Point(TypedDict):
+class _InARun(TypedDict, total=False):
+    run: int  # from 1, where several trainings share its curve
+
+
+class Point(_InARun):
     id: int
     attempt: int
     name: str
@@ -65,8 +71,20 @@ def apart(attempts: Attempts) -> dict[str, Pieces]:
     return curves
 
 
-def points_of(job_id: int, name: str, pieces: Pieces) -> Iterator[Point]:
-    for attempt, series in pieces:
-        for step, at, value in zip(series.steps, series.times, series.values, strict=True):
-            time = None if isnan(at) else at
-            yield Point(id=job_id, attempt=attempt, name=name, step=plain_step(step), time=time, value=value)
+def points_of(
+    job_id: int, name: str, attempt: int, series: Series, starts: list[RunStart]
+) -> Iterator[Point]:
+    runs = {_position_of(series, step, value): run for run, step, value in starts[1:]}
+    run = starts[0][0] if starts else None
+    for index, (step, at, value) in enumerate(zip(series.steps, series.times, series.values, strict=True)):
+        time = None if isnan(at) else at
+        point = Point(id=job_id, attempt=attempt, name=name, step=plain_step(step), time=time, value=value)
+        if run := runs.get(index, run):
+            point["run"] = run
+        yield point
+
+
+def _position_of(series: Series, step: float, value: float | None) -> int:
+    """A run that counts from 0 may begin at the step at which the last one ended."""
+    first, end = bisect_left(series.steps, step), series.count_until(step)
+    return next((at for at in range(first, end) if series.values[at] == value), max(first, end - 1))

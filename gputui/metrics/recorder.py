@@ -45,13 +45,13 @@ class ValueRecorder:
             if not latest or latest.source != LOG or latest.counted or latest.loop is home:
                 continue
             if loop and loop.is_new and latest.loop and loop.step < latest.step:
-                loop.go_on_from(latest.step)  # a second phase, of another length
+                self.steps.begin_phase(loop, latest.step)
             if not (home and latest.loop) or home.step < latest.step:  # a series keeps its unit and its order
                 step = max(latest.loop.step, latest.step) if latest.loop else epoch
-                self._put({name: values.pop(name)}, step, COARSE if kind == EXACT else kind)
+                self._put({name: values.pop(name)}, step, COARSE if kind == EXACT else kind, home)
         if home:
             home.is_new = False
-        self._put(values, home.step if home else epoch, kind)
+        self._put(values, home.step if home else epoch, kind, home)
         self._curves.note_unit(values, LOG, in_epochs=home is None and epoch is not None, loop=home)
 
     def record_aside(self, pairs: list[Pair]) -> None:
@@ -67,8 +67,10 @@ class ValueRecorder:
         for name, fuller, _ in pairs if len(self._spellings) < _MOST_NAMES else ():
             self._spellings.setdefault(_bare(fuller), (name, fuller))
 
-    def _put(self, values: dict[str, float], step: float | None, kind: int) -> None:
-        self._curves.record(values, LOG, step, kind)
+    def _put(
+        self, values: dict[str, float], step: float | None, kind: int, loop: TrainingLoop | None
+    ) -> None:
+        self._curves.record(values, LOG, step, kind, lap=self.steps.lap(loop))
         self.calls.append((values, step, kind))
 
     def _named(self, pairs: list[Pair]) -> dict[str, float]:

@@ -10,15 +10,18 @@ class RunningCount:
         self._last = 0.0
         self._gaps = 0.0, 0.0  # the last two between its counts
         self.restarts = 0
+        self.has_started_over = False  # with its last count
 
     def would_repeat_its_first(self, count: float) -> bool:
         return self._first is not None and count <= self._first
 
     def steps(self, count: float, total: float = 0, starts_over: bool = False) -> float:
         """A count that only goes some way back, as to a checkpoint, is taken at its word."""
+        self.has_started_over = False
         if self._first is None:
             self._first = count
         elif starts_over or count <= self._first < self._last or self._is_off_its_grid(count):
+            self.has_started_over = True
             self.restarts += 1
             self._before += total or (self._last + 1 if count == 0 else self._last)
         elif count > self._last:

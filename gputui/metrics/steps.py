@@ -18,6 +18,7 @@ class TrainingLoop:
         self.restarted = False  # so its count alone does not say how far the job is
         self.spans_epochs = False  # it has been seen to go on from one epoch into the next
         self.is_new = True  # nothing has been recorded at its steps
+        self.lap: int | None = None  # the job's, as of its first values since it last started over
         self.total = 0.0
         self.count = -1.0  # as it was last stated
         self.trains = False  # it comes with metrics or an epoch, or says so
@@ -26,7 +27,8 @@ class TrainingLoop:
         self._per_epoch = False  # it is known to start over with each epoch
         self._seen_part_way = False
 
-    def advance(self, count: float, at: Counters, epoch: float | None, first_epoch: int) -> None:
+    def advance(self, count: float, at: Counters, epoch: float | None, first_epoch: int) -> bool:
+        """Return True if it has started over."""
         last, total, starts_over = self.count, at.total, False
         is_new_epoch = self.epoch is not None and epoch != self.epoch
         counts_one_epoch = epoch is not None and _counts_one_epoch(count, at, epoch - first_epoch)
@@ -42,16 +44,18 @@ class TrainingLoop:
             is_another = epoch != self.epoch or at.unit == "rich bar"  # which is drawn once in a file
             is_redrawn = at.unit.endswith("bar") and (self._seen_part_way or not is_another)
             if is_redrawn and count:
-                return
+                return False
             starts_over = is_another and not is_redrawn and not self.spans_epochs
         elif is_new_epoch and not (self.restarted or (at.epochs and counts_one_epoch)):
             self.spans_epochs, self._per_epoch = True, False
         self._seen_part_way |= count < total
         self.step = self._running_count.steps(count, total, starts_over)
-        self.restarted |= self._running_count.restarts > 0
+        starts_over = self._running_count.has_started_over
+        self.restarted |= starts_over
         self.count, self.total, self.epoch = count, total, epoch
         if self._per_epoch and epoch is not None and (count != last or starts_over):
             self.go_on_from(int(epoch - first_epoch) * total)
+        return starts_over
 
     @property
     def is_done(self) -> bool:
@@ -80,6 +84,8 @@ class Steps:
         self._loops: dict[tuple[str, float], TrainingLoop] = {}
         self._epochs = RunningCount()
         self._last_epoch = 0.0
+        self._laps = 0  # how often the job's outermost count has started over
+        self.has_rounds = False  # they hold the epochs
 
     def state_epoch(self, epoch: float) -> None:
         self.stated_epoch = epoch
@@ -97,8 +103,20 @@ class Steps:
         if epoch is None:
             return None
         starts_over = epoch <= 1 and epoch + 1 < self._last_epoch
-        self._last_epoch = epoch
-        return self._epochs.steps(epoch, starts_over=starts_over)
+        self._last_epoch, step = epoch, self._epochs.steps(epoch, starts_over=starts_over)
+        self._laps += self._epochs.has_started_over and not self.has_rounds
+        return step
+
+    def begin_phase(self, loop: TrainingLoop, before: float) -> None:
+        """A new loop, of another length, takes over a curve."""
+        loop.go_on_from(before)
+        self._laps += self.stated_epoch is None
+
+    def lap(self, loop: TrainingLoop | None) -> int:
+        """A loop that goes on while the epochs start over holds them, and stays in its lap."""
+        if loop and loop.lap is None:
+            loop.lap = self._laps
+        return self._laps if loop is None or loop.lap is None else loop.lap
 
     def place(self, loop: TrainingLoop | None = None) -> Place:
         loop = loop or self.stated_loop
@@ -124,5 +142,8 @@ class Steps:
                 del self._loops[next(iter(self._loops))]
             self._loops[key] = TrainingLoop()
         epoch = None if at.unit in GLOBAL_UNITS else self.stated_epoch
-        self._loops[key].advance(at.step or 0, at, epoch, self.first_epoch)
-        return self._loops[key]
+        loop = self._loops[key]
+        if loop.advance(at.step or 0, at, epoch, self.first_epoch):
+            loop.lap = None
+            self._laps += self.stated_epoch is None and at.unit not in _PER_EPOCH_UNITS
+        return loop

@@ -231,6 +231,8 @@ class Watcher:
             notes["declared"] = {name: said.copy() for name, said in curves.declared.items()}
         if folds := curves.folds():
             notes["folds"] = folds
+        if starts := curves.starts():
+            notes["starts"] = starts
         if in_epochs := [name for name, latest in curves.by_name.items() if latest.in_epochs]:
             notes["in_epochs"] = in_epochs
         if length := self._pace.length:
@@ -257,13 +259,11 @@ class Watcher:
             running_count = self._running_counts.setdefault(
                 min(numbers.keys() - _COUNTERS, default=""), RunningCount()
             )
-            step, part = None if step is None else running_count.steps(step), numbers.get("fold")
-            if part is not None:
-                self._curves.announce_fold(part)
+            step, fold = None if step is None else running_count.steps(step), numbers.get("fold")
+            if fold is not None:
+                self._curves.announce_fold(fold)
             kind = COARSE if report.get("coarse") is True else EXACT
-            self._curves.record(
-                numbers, REPORTED, step, kind, at, running_count.restarts if part is None else part
-            )
+            self._curves.record(numbers, REPORTED, step, kind, at, running_count.restarts, fold)
             self._note_pace(REPORTED)
 
     def _fraction(self) -> float | None:

@@ -10,7 +10,7 @@ from gputui.model.code import Code, PublicCode
 from gputui.model.ids import on_host
 from gputui.model.option_types import Command, Options
 from gputui.model.options import is_interactive
-from gputui.model.report import MetricNotes
+from gputui.model.report import MetricNotes, RunStart
 from gputui.model.states import QUEUED, RUNNING, Shown, State, shown
 from gputui.model.units import format_duration
 
@@ -60,6 +60,10 @@ class AttemptRecord:
     @property
     def stale_metrics(self) -> list[str]:
         return self.notes["stale"] if self.notes else []
+
+    @property
+    def run_starts(self) -> dict[str, list[RunStart]]:
+        return self.notes.get("starts", {}) if self.notes else {}
 
     def counts_epochs(self, metric: str) -> bool:
         """Tell whether the steps of this metric are known to be epochs."""

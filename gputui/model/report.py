@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal, NamedTuple, TypedDict
 
 Summary = Literal["last", "best", "max", "min", "mean"]
+RunStart = tuple[int, float, float | None]  # a run's number, its first step, and its value there if finite
 
 
 class Declared(TypedDict, total=False):
@@ -21,6 +22,7 @@ class _OptionalNotes(TypedDict, total=False):
     folds: dict[str, list[list[float]]]  # for a metric: each fold's last, least and greatest value
     in_epochs: list[str]  # the metrics whose steps are epochs
     runs: int  # of different settings, where it held several
+    starts: dict[str, list[RunStart]]  # for each metric that several trainings share
     length: float  # the steps that the ranking metric will have had by the end
     is_reading: bool  # the job has ended, and the rest of its output is being read
 
@@ -49,3 +51,10 @@ def unpack_report(packed: PackedReport | None) -> Report | None:
         return None
     report = Report(*packed)
     return report if isinstance(report.notes, dict) else report._replace(notes=None)
+
+
+def runs_in(notes: MetricNotes | None, metric: str) -> int:
+    """Return how many trainings share this metric's curve. Announced folds are one."""
+    if not notes or metric in notes.get("folds", ()):
+        return 1
+    return len(notes.get("starts", {}).get(metric, ())) or 1

@@ -13,7 +13,7 @@ from gputui.core.queue_state import QueueState
 from gputui.metrics.names import split_in
 from gputui.metrics.series import Series
 from gputui.model.causes import NotFinite
-from gputui.model.design import Stopping
+from gputui.model.option_types import Pick
 from gputui.model.report import Declared, MetricNotes, Report
 from gputui.model.states import SUCCEEDED
 from gputui.store.database import Database
@@ -24,7 +24,7 @@ from gputui.store.trials import StoredTrials
 from gputui.sweeps.groups import SEED, alike_but_for
 from gputui.sweeps.naming import Goal, goal_of, is_main_loss, never_reported, no_direction, split_metric
 from gputui.sweeps.repeats import runs_of_a_setting
-from gputui.sweeps.scoring import first_result
+from gputui.sweeps.scoring import first_result, lacks_one_score
 
 PATIENCE_SECONDS, PATIENCE_PROGRESS = 900, 1 / 3  # a trial should have shown the metric by either
 
@@ -35,15 +35,19 @@ class _Seen:
 
     sweep: str
     metric: str  # as the user gave it
-    stopping: Stopping | None
+    pick: Pick | None
     names: dict[str, None] = field(default_factory=dict)
     declared: dict[str, Declared] = field(default_factory=dict)
     is_overdue: bool = False
     has_succeeded: bool = False
+    has_several_runs: bool = False  # in one of its trials
     refereed: Goal | None = None
 
     def goal(self) -> Goal:
-        return goal_of(self.metric, self.stopping and self.stopping["pick"], self.names, self.declared)
+        return goal_of(self.metric, self.pick, self.names, self.declared)
+
+    def note_runs(self, goal: Goal, notes: MetricNotes | None) -> None:
+        self.has_several_runs |= lacks_one_score(notes, goal, is_chosen=bool(self.pick))
 
     def why_not_steered(self, goal: Goal) -> str | None:
         """Return why the goal is not sure enough to steer by."""
@@ -52,6 +56,8 @@ class _Seen:
         if goal.rivals:
             names = " or ".join((goal.metric, *goal.rivals))
             return f"{split_metric(self.metric)[0]} may mean {names}; choose with `gputui edit --metric`"
+        if self.has_several_runs:
+            return "a trial holds several runs; `gputui results` gives the choices"
         return None
 
     def may_yet_have_a_rival(self, goal: Goal) -> bool:
@@ -93,8 +99,9 @@ class Judging:
                     and self._has_diverged(job, name)
                 ):
                     self._queue.drop(job, NotFinite(name, value))
+        seen.note_runs(goal, notes)
         is_sure = not (has_missed or seen.why_not_steered(goal) or seen.may_yet_have_a_rival(goal))
-        if family.stopping and goal.metric in latest and is_sure and _is_one_run(notes):
+        if family.stopping and goal.metric in latest and is_sure:
             for _, series in self._histories.series([job.id], goal.metric):
                 curve = _curve(series, goal.metric, notes)
                 # A running trial that claims to be done has a bar for each epoch, and no more.
@@ -120,18 +127,24 @@ class Judging:
             metric = record.metric or ""
             if stopping and split_metric(metric)[0] != stopping["metric"]:  # a later submission changed it
                 metric = f"{stopping['metric']}:{'max' if stopping['maximise'] else 'min'}"
-            seen = self._seen[family] = _Seen(record.sweep or "", metric, stopping)
+            steering = stopping or design_of(self._database, job.id)
+            seen = self._seen[family] = _Seen(
+                record.sweep or "", metric, steering["pick"] if steering else None
+            )
             if metric:
                 members = read_members(self._database, *family_of(self._database, job.id))
                 trials = StoredTrials(self._database, self._histories, [member.job for member in members])
                 seen.names = dict.fromkeys(trials.metric_names())
                 seen.is_overdue = seen.has_succeeded = any(member.state == SUCCEEDED for member in members)
+                goal = seen.goal()
+                for member in members:
+                    seen.note_runs(goal, member.notes)
         return self._seen[family]
 
     def _pruner(self, job: ActiveJob, goal: Goal) -> Pruner:
         assert job.family.stopping
         members = read_members(self._database, *family_of(self._database, job.id))
-        ids = [member.job for member in members if not member.has_missed and _is_one_run(member.notes)]
+        ids = [member.job for member in members if not member.has_missed]
         design = design_of(self._database, job.id)
         repeated = design.get("repeated", SEED) if design else SEED
         settings = alike_but_for(repeated, StoredTrials(self._database, self._histories, ids).runs())
@@ -174,10 +187,6 @@ class Judging:
                     f"{seen.sweep}: with no progress or --min-step, none is pruned until one ends"
                 )
         return troubles
-
-
-def _is_one_run(notes: MetricNotes | None) -> bool:
-    return not notes or notes.get("runs", 1) == 1
 
 
 def _curve(series: Series, metric: str, notes: MetricNotes | None) -> TrialCurve:

@@ -95,11 +95,12 @@ class Searcher:
             rule = Rule(design["metric"], design["pick"], with_steps=True)
             ranking = self._ranking = rank(trials, rule, self._ranking)
         succeeded = sum(member.state == states.SUCCEEDED for member in members)
-        if not ranking.scores and succeeded >= random_trials(len(members)):
+        if not (ranking.scores or ranking.several_runs) and succeeded >= random_trials(len(members)):
             raise InputError(f"none of {succeeded} trials has reported {ranking.metric}")
         if ranking.metric and not ranking.has_direction:
             raise InputError(no_direction(ranking.metric))
-        scores = {} if ranking.goal and ranking.goal.rivals else ranking.scores  # until the user has chosen
+        awaits_a_choice = ranking.several_runs or (ranking.goal and ranking.goal.rivals)
+        scores = {} if awaits_a_choice else ranking.scores
         known = [_known(member, scores.get(member.job)) for member in members if member.params]
         number = [member.job for member in members].index(job_id)
         point = _next_point(design, known, ranking.maximise, number, len(members))

@@ -109,6 +109,8 @@ def _winner(database: Database, name: str) -> int:
     ranking = rank(trials, Rule(sweep.metric, sweep.pick))
     if ranking.goal and ranking.goal.rivals:
         raise NoWinner(f"the metric of {name} fits several; choose with `gputui edit --metric`, and requeue")
+    if ranking.several_runs:
+        raise NoWinner(f"a trial of {name} holds several runs; `gputui results {name}` gives the choices")
     results = ranking.ids[: ranking.placed]
     if not results:
         raise NoWinner(f"the sweep {name} has no result")

@@ -103,7 +103,7 @@ class StoredTrials:
         return self._histories.series(ids, metric)
 
     def notes(self) -> dict[int, MetricNotes]:
-        bears = " OR ".join(f"instr(shown, '\"{key}\"')" for key in ("declared", "folds", "runs"))
+        bears = " OR ".join(f"instr(shown, '\"{key}\"')" for key in ("declared", "folds", "runs", "starts"))
         sql = f"SELECT id, {SHOWN_NOTES} AS shown FROM jobs j WHERE {self._where} AND ({bears})"
         return {job: from_json(text) for job, text in self._database.rows(sql)}
 

@@ -14,7 +14,7 @@ from gputui.model.option_types import Pick
 from gputui.model.report import MetricNotes
 from gputui.model.states import Shown, State
 from gputui.sweeps.naming import Goal, fits, goal_of, headline_metric, main_metrics, resolve
-from gputui.sweeps.scoring import Score, as_declared, score_of
+from gputui.sweeps.scoring import Score, as_declared, lacks_one_score, score_of
 
 
 class Trials(Protocol):
@@ -149,7 +149,8 @@ def rank(trials: Trials, rule: Rule, before: Ranking | None = None) -> Ranking:
     goal = ranking.goal = goal_of(chosen, rule.pick, _names_to_choose_from(ranking, chosen, trials), declared)
     _score(ranking, goal, trials, before)
     for job in notes.keys() & ranking.scores.keys():
-        if notes[job].get("runs", 1) > 1:
+        is_chosen = bool(rule.pick) or rule.at_step is not None
+        if lacks_one_score(notes[job], goal, is_chosen):
             ranking.several_runs.add(job)
             del ranking.scores[job]
         elif rule.at_step is None:

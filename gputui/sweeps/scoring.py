@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gputui.metrics.directions import higher_is_better
 from gputui.metrics.series import Series
 from gputui.model.records import JobRecord
-from gputui.model.report import MetricNotes
+from gputui.model.report import MetricNotes, runs_in
 from gputui.sweeps.naming import Goal
 
 
@@ -67,6 +67,15 @@ def as_declared(score: Score, goal: Goal, notes: MetricNotes, may_be_given: bool
     return score._replace(
         value=value, step=None, last_value=last, best_value=most if goal.maximise else least, folds=len(folds)
     )
+
+
+def lacks_one_score(notes: MetricNotes | None, goal: Goal, is_chosen: bool) -> bool:
+    """Of several trainings, the last stands for the job only if the user or the script has chosen so."""
+    if not notes:
+        return False
+    is_given = "value" in notes.get("declared", {}).get(goal.metric, {})
+    is_open = not (is_chosen or is_given or goal.summary != "last")
+    return notes.get("runs", 1) > 1 or (is_open and runs_in(notes, goal.metric) > 1)
 
 
 def score_caveat(score: Score, metric: str | None, job: JobRecord) -> str | None:

@@ -7,7 +7,7 @@ import pytest
 
 from gputui.metrics.directions import higher_is_better
 from tests.stack.conftest import ended, provide
-from tests.stack.test_metric_files import curves
+from tests.stack.test_metric_files import FIT, curves
 
 
 def test_no_metric_of_scikit_learn_or_torchmetrics_is_given_the_wrong_direction():
@@ -141,3 +141,23 @@ def test_hydras_multirun_has_no_single_score(lab):
     assert "--matrix lr=0.3,0.1 COMMAND lr={lr}" in job["warning"]
     [row] = lab.json("results", "--metric", "val_loss", 1)
     assert (row["score"], row["score_caveat"]) == (None, "several runs")
+
+
+def test_a_second_fit_goes_on_and_a_new_model_is_another_run(lab):
+    fits = """
+torch.manual_seed(0)
+first, second, trainer = Model(), Model(), lambda: lightning.Trainer(max_epochs=3, **more)
+for model in (first, first, second):
+    trainer().fit(model, data(1), data(0))
+trainer().validate(second, data(2))
+"""
+    script = lab.write(
+        "fit.py", FIT.rpartition("lightning.Trainer(")[0].replace("lr=0.03", "lr=0.003") + fits
+    )
+    jobs = [lab.add("python", script, logger) for logger in ("tensorboard", "wandb")]
+    ended(lab)
+    for job in jobs:
+        points = lab.json("metrics", "--metric", "val_loss", job)
+        assert [point["run"] for point in points] == [1] * 6 + [2] * 4
+        assert lab.json("results", job)[0]["score_caveat"] == "several runs"
+        assert lab.json("results", "--pick", "last", job)[0]["score"] == points[-1]["value"]

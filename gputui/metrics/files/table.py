@@ -117,6 +117,6 @@ class Table(GrowingFile):
                 running_count = self._running_counts.setdefault(name, RunningCount())
                 own, kind = running_count.steps(count), COARSE if step is None else EXACT
                 self._curves.record(
-                    {name: value}, CSV, own, kind, part=numbers.get("fold", running_count.restarts)
+                    {name: value}, CSV, own, kind, lap=running_count.restarts, fold=numbers.get("fold")
                 )
             self._curves.note_unit(values, CSV, in_epochs=step is None)

@@ -1,0 +1,103 @@
+"""Several trainings in one job share its curves, and each is a run of its own."""
+
+import json
+
+import pytest
+
+from tests.output.test_steps import lines
+
+pytestmark = pytest.mark.usefixtures("unhurried")
+
+LEARNING, LEARNING_ON, FLAT = (2.0, 1.0, 0.5), (0.45, 0.3, 0.25), (2.3, 2.3, 2.3)
+FORMS = {
+    "epochs": "Epoch {n}/3 loss={loss}",
+    "epochs with no total": "epoch {n} loss={loss}",
+    "steps": "step {n} loss={loss}",
+    "batches": "Epoch {n} [10/10] loss={loss}",
+    "headings": "Epoch {n}\nloss: {loss}",
+    "dicts": '{{"epoch": {n}, "loss": {loss}}}',
+    "boosting": "[{n}]\tloss:{loss}",
+}
+
+
+def fit(losses, form=FORMS["epochs"]):
+    return lines(*(form.format(n=n, loss=loss) for n, loss in enumerate(losses, 1)))
+
+
+def runs(job):
+    """For each curve that several share: their numbers, and the values with which they begin."""
+    starts = (job.finish().report[3] or {}).get("starts", {})
+    return {name: [(run, value) for run, _, value in each] for name, each in starts.items()}
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+@pytest.mark.parametrize(
+    ("fits", "expected"),
+    [
+        ([LEARNING, (1.5, 0.75, 0.25)], [(1, 2), (2, 1.5)]),
+        ([LEARNING, LEARNING_ON], None),
+        ([LEARNING, LEARNING_ON, LEARNING, LEARNING_ON], [(1, 2), (2, 2)]),
+        ([FLAT, FLAT], [(1, 2.3), (2, 2.3)]),
+        ([FLAT, LEARNING, LEARNING_ON], None),
+        ([(2.0, 9.0, "nan"), LEARNING], [(1, 2), (2, 2)]),
+    ],
+    ids=["two models", "two phases", "two of each", "no progress", "a slow start", "a diverged model"],
+)
+def test_a_model_that_begins_afresh_is_another_run(job, form, fits, expected):
+    run = job().write("".join(fit(losses, form) for losses in fits))
+    assert runs(run).get("loss") == expected
+    assert len(run.curves["loss"]) == 3 * len(fits)
+
+
+def test_a_run_of_another_length_is_one_too(job):
+    text = fit(LEARNING, "step {n}/3 loss={loss}") + fit((1.5, 0.75), "step {n}/2 loss={loss}")
+    assert runs(job().write(text)) == {"loss": [(1, 2), (2, 1.5)]}
+
+
+def test_a_result_that_comes_once_in_a_run_has_the_runs_number(job):
+    tested = fit(LEARNING) + "Test accuracy: {}\n"
+    text = fit(LEARNING) + tested.format(0.75) + tested.format(0.5) + "bleu: 20.5\n"
+    assert runs(job().write(text)) == {
+        "loss": [(1, 2), (2, 2), (3, 2)],
+        "test_accuracy": [(2, 0.75), (3, 0.5)],
+    }
+
+
+def test_a_noisy_batch_does_not_make_a_phase_a_new_model(job):
+    noisy = [2.0, *(0.5, 0.01) * 16]
+    assert runs(job().write(fit(noisy, FORMS["steps"]) + fit(noisy[1:], FORMS["steps"]))) == {}
+
+
+@pytest.mark.parametrize(
+    "each",
+    ["Round {n}\n{epochs}Global accuracy: 0.{n}5\n", "{epochs}iteration {n} accuracy=0.{n}5\n"],
+)
+def test_a_loop_that_holds_the_epochs_is_one_run(job, each):
+    run = job().write("".join(each.format(n=n, epochs=fit(LEARNING)) for n in (1, 2, 3)))
+    assert "accuracy" not in runs(run) and len(run.curves["accuracy"]) == 3
+
+
+def test_a_bar_for_each_epoch_is_one_run(job):
+    bar = "\r 50%|##  | {}/2 [00:01<00:01, 1.00it/s, loss={}]"
+    assert runs(job().write((bar.format(1, 2.0) + bar.format(2, 0.5) + "\n") * 3)) == {}
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_each_runs_last_evaluation_stays_apart(job, first):
+    def one(test_loss):
+        steps = (f"step {step}/3 val_loss={4 - step}.5" for step in range(first, 4))
+        return lines(*steps, f"step 3/3 val_loss={test_loss}")
+
+    curves = job().write(one(0.25) + one(0.75)).finish().curves
+    assert curves["val_loss_afterwards"] == [[3, 0.25], [6, 0.75]]
+    assert [value for _, value in curves["val_loss"]] == [4.5, 3.5, 2.5, 1.5][first:] * 2
+
+
+def test_reported_metrics_have_runs(job):
+    run = job()
+    reports = (json.dumps({"step": n % 3, "metrics": {"loss": loss}}) for n, loss in enumerate(LEARNING * 2))
+    assert runs(run.write(lines(*reports), path=run.reports)) == {"loss": [(1, 2), (2, 2)]}
+
+
+def test_a_lone_value_after_the_steps_start_over_is_no_training(job):
+    assert runs(job().write(fit(LEARNING) + fit(LEARNING[:1]))) == {}
