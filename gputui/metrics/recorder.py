@@ -44,13 +44,11 @@ class ValueRecorder:
             latest = self._curves.by_name.get(name)
             if not latest or latest.source != LOG or latest.counted or latest.loop is home:
                 continue
-            if loop and loop.is_new and latest.loop and loop.step < latest.step:
+            if loop and loop.lap is None and latest.loop and loop.step < latest.step:
                 self.steps.begin_phase(loop, latest.step)
             if not (home and latest.loop) or home.step < latest.step:  # a series keeps its unit and its order
                 step = max(latest.loop.step, latest.step) if latest.loop else epoch
                 self._put({name: values.pop(name)}, step, COARSE if kind == EXACT else kind, home)
-        if home:
-            home.is_new = False
         self._put(values, home.step if home else epoch, kind, home)
         self._curves.note_unit(values, LOG, in_epochs=home is None and epoch is not None, loop=home)
 

@@ -39,7 +39,7 @@ _VALUES: Rules = (
     ("ihood", r"(?i)\blog.likelihood", "log_likelihood"),
     ("@", r"( ?\(\w+\))?(?: @ |(?<=\))@)(\d+)(?= ?[:=])", r"@\2\1"),  # hits (raw) @ 10
     ("=", r"(?: \(|@)\w+ ?= ?(0?\.\d+|1e-\d+(?=:))\)?:", r"@\1:"),  # accuracy (IoU=0.7), TPR@FAR=0.01
-    ("tion over", r"Evaluation over \d+ [Ee]pisodes:", "eval reward:"),  # TD3
+    ("tion over", r"Evaluation over \d+ [Ee]pisode\(?s\)?:", "eval reward:"),  # TD3
     (": ", r"^ *(Highest|Final) (Train|Valid|Test):", r"\1 \2 score:"),  # OGB
     ("std", r"(?<=[Mm]ean) ?(?:\+/?-|±|/) ?std\w*", ""),
     ("ank", r"\b([Mm]ean) ([Rr]ank)", r"\1_\2"),
@@ -53,8 +53,9 @@ _VALUES: Rules = (
     ("n/", rf"{_EITHER} ([\w@]+){_TWO}", r"\1 \3: \4, \2 \3: \5"),  # train/val loss: 0.5/0.75
     ("n/", rf"(?<![\w@])([\w@]+) \({_EITHER}\){_TWO}", r"\2 \1: \4, \3 \1: \5"),  # loss (train/val)
     ("(train)", rf"\b(\w+){_ONE} \(train\),? ({NUMBER})%? \((\w+)\)", r"train \1: \2, \4 \1: \3"),
-    ("]", r"(?<=\w)\[([\d.]+)\](?=[\"']?:)", r"@\1"),  # QuantileLoss[0.1]
     ("'s ", r"(?<=\w)'s (?=[\w@-]{1,40}: )", "_"),  # valid's auc
+    ("]", r"(?<=\w)\[([\d.]+)\](?=[\"']?:)", r"@\1"),  # QuantileLoss[0.1]
+    ("(0.", r"(?<=[A-Za-z])\((0\.\d\d?)(?:, \w+)?\)(?= ?[:=])", r"@\1"),  # mAP(0.50, integral)
     ("]", r"(?<=\d)\.(?!\d) *(?=[ ,.\de-]{0,99}])", ".0 "),  # [18.  0.5]
     ("', ", rf"\('([\w@/-]+)', (?={NUMBER}\))", r" \1: "),  # ('auc', 0.75)
 )

@@ -17,7 +17,6 @@ class TrainingLoop:
         self.step = 0.0
         self.restarted = False  # so its count alone does not say how far the job is
         self.spans_epochs = False  # it has been seen to go on from one epoch into the next
-        self.is_new = True  # nothing has been recorded at its steps
         self.lap: int | None = None  # the job's, as of its first values since it last started over
         self.total = 0.0
         self.count = -1.0  # as it was last stated
@@ -41,11 +40,12 @@ class TrainingLoop:
             self._per_epoch |= is_new_epoch and not self.spans_epochs
         elif count == last:
             # A bar may be given its new label before it moves or is reset, unless it is only ever drawn full.
-            is_another = epoch != self.epoch or at.unit == "rich bar"  # which is drawn once in a file
-            is_redrawn = at.unit.endswith("bar") and (self._seen_part_way or not is_another)
-            if is_redrawn and count:
+            is_a_bar = at.unit.endswith("bar")
+            if is_a_bar and self._seen_part_way and count:
                 return False
-            starts_over = is_another and not is_redrawn and not self.spans_epochs
+            starts_over = (
+                not self._seen_part_way if is_a_bar else epoch != self.epoch
+            ) and not self.spans_epochs
         elif is_new_epoch and not (self.restarted or (at.epochs and counts_one_epoch)):
             self.spans_epochs, self._per_epoch = True, False
         self._seen_part_way |= count < total

@@ -56,6 +56,7 @@ class Wording:
         bare, prefix = clause.name, clause.prefix
         extreme = next((word for word in clause.words if word in EXTREMES), "")
         stated = split_in(f"{prefix} {bare}")
+        self._best |= extreme == "best" and not self._fullers
         if clause.is_a_result:
             self._note_result(clause, stated, extreme)
             prefix = prefix or ("" if stated or extreme or bare.startswith("best") else self._opening)
