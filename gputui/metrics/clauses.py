@@ -17,7 +17,7 @@ ONE_OF_SEVERAL = re.compile(
 # Punctuation ends a clause, and so does a figure that is no value, such as a time or a fraction.
 _BREAK = re.compile(
     r"[,;|│\t:=\[\]{}()<>!*#%—]| -+ |\.\.+|(?<!\b[Vv]al)(?<!\b[Aa]vg)\. "
-    r"|(?<![\w@.-])\d+(?:[.:/][\d.:/]*\w*|(?:m?s|[kKMG]i?[Bb]?)\b)"
+    r"|(?<![\w@.-])\d+(?:[.:/][\d.:/]*(?:(?<!:)\w*)?|(?:m?s|[kKMG]i?[Bb]?)\b)|^ ?\w+/(?:s|sec) (?= *[A-Za-z])"
 )
 _REMARK = re.compile(r"(?<=\w) *\(((?:[^()]|\([^()]*\))*)\)$")
 _WORD = re.compile(r"[\w@](?:[\w/@.^-]*\w)?")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
 from math import inf, isnan
 from typing import TypedDict
@@ -74,13 +74,12 @@ def apart(attempts: Attempts) -> dict[str, Pieces]:
 def points_of(
     job_id: int, name: str, attempt: int, series: Series, starts: list[RunStart]
 ) -> Iterator[Point]:
-    runs = {_position_of(series, step, value): run for run, step, value in starts[1:]}
-    run = starts[0][0] if starts else None
+    later_runs = [_position_of(series, *start) for start in starts[1:]]
     for index, (step, at, value) in enumerate(zip(series.steps, series.times, series.values, strict=True)):
         time = None if isnan(at) else at
         point = Point(id=job_id, attempt=attempt, name=name, step=plain_step(step), time=time, value=value)
-        if run := runs.get(index, run):
-            point["run"] = run
+        if later_runs:
+            point["run"] = 1 + bisect_right(later_runs, index)
         yield point
 
 

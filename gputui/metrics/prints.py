@@ -97,7 +97,7 @@ class PrintReader:
         pairs = [] if _OF_SETTINGS.search(lead.rpartition(" - ")[2]) else metrics_among(entries, wanted)
         split = last_split(" ".join((lead.replace("train_inner", ""), *_SPLIT_ENTRY.findall(text))).lower())
         at = (lead and read_counters(lead)) or counters_among(entries, split)
-        if _has_result(pairs) or wanted in entries:
+        if _has_result(pairs) or wanted in entries or (pairs and at and "loss" in lead):
             self._progress.saw_results()
         elif lead or not (pairs or at.step is not None):
             self._progress.lengths.read(text.lower())

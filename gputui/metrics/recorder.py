@@ -102,6 +102,8 @@ class ValueRecorder:
     def _contest(self, name: str) -> None:
         if name not in self._contested:
             self._contested.add(name)
+            if self._prefix + self._meanings[name] in self._curves.by_name:  # another statement has it
+                self._meanings[name] = name
             self.rename(name, self._meanings[name])
 
     def rename(self, name: str, other: str) -> None:

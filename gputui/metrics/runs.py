@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Mapping
+from itertools import groupby
 from math import isfinite, log
 from typing import NamedTuple
 
@@ -55,12 +56,10 @@ def run_starts(curves: Mapping[str, Laps]) -> dict[str, list[RunStart]]:
     """A source's curves decide together, so that a result which comes once in each run is split too."""
     afresh, found = _laps_of_new_models(curves), {}
     for name, laps in curves.items() if afresh else ():
-        starts: dict[int, RunStart] = {}
-        for lap in laps.all:
-            run = 1 + bisect_right(afresh, lap.number)
-            starts.setdefault(run, (run, lap.step, lap.value if isfinite(lap.value) else None))
-        if len(starts) > 1:
-            found[name] = list(starts.values())
+        runs = groupby(laps.all, key=lambda lap: bisect_right(afresh, lap.number))
+        firsts = [next(of_a_run) for _, of_a_run in runs]
+        if len(firsts) > 1:
+            found[name] = [(lap.step, lap.value if isfinite(lap.value) else None) for lap in firsts]
     return found
 
 

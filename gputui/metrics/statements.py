@@ -16,7 +16,7 @@ from gputui.metrics.steps import Place
 
 _WORD = re.compile(r"[^\W\d_]{2,}|(?<= )/(?= )")
 _LABEL = re.compile(r"(?<![\w./-])(?:[^\W\d][\w@-]{0,30}|0\.\d\d?|\d\d?-[a-z]{3,})(?![\w./-]*[./]\w|\w)")
-_FIGURES = re.compile(r"[=:] *-?\d+\.\d|\d\.\d+ +\d+\.\d|\d\.\d{4}")
+_NO_HEADING = re.compile(r"[=:] *-?\d+\.\d|\d\.\d+ +\d+\.\d|\d\.\d{4}|\bsav(?:ing|ed)\b")
 _BANNER = re.compile(r"\s*(?:[-=#*]{2,} ?\w|\w+: +\w+$)")
 _OF_THE_CLOCK = re.compile(
     r"(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?|(?:jan|febr?)(?:uary)?|mar(?:ch)?|apr(?:il)?"
@@ -83,7 +83,7 @@ class Headings:
     def read(self, lowered: str, counted: bool) -> None:
         if counted:
             self._nearest = self._banner = ()
-        elif lowered.islower() and not _FIGURES.search(lowered):
+        elif lowered.islower() and not _NO_HEADING.search(lowered):
             self._nearest = tuple(_LABEL.findall(ONE_OF_SEVERAL.sub(r"\1\2", lowered[:200])))
             self._banner = self._nearest if _BANNER.match(lowered) else self._banner
 

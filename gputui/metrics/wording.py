@@ -56,7 +56,8 @@ class Wording:
         bare, prefix = clause.name, clause.prefix
         extreme = next((word for word in clause.words if word in EXTREMES), "")
         stated = split_in(f"{prefix} {bare}")
-        self._best |= extreme == "best" and not self._fullers
+        if extreme:
+            self._best = extreme == "best" and not self._results
         if clause.is_a_result:
             self._note_result(clause, stated, extreme)
             prefix = prefix or ("" if stated or extreme or bare.startswith("best") else self._opening)
@@ -83,9 +84,7 @@ class Wording:
         return fuller if _NOT_THE_WHOLE.search(fuller) else name, fuller
 
     def _note_result(self, clause: Clause, stated: str, extreme: str) -> None:
-        if extreme:
-            self._best = extreme == "best" and not self._results
-        elif clause.name in self._results and not (clause.prefix and self._of_the_best):
+        if not extreme and clause.name in self._results and not (clause.prefix and self._of_the_best):
             self._best = False  # "best acc 0.9, acc 0.8"
             self._split = self._last_stated or self._split  # "train_loss=1 acc=2 val_loss=3 acc=4"
         self._last_stated = stated or self._last_stated

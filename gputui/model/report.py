@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal, NamedTuple, TypedDict
 
 Summary = Literal["last", "best", "max", "min", "mean"]
-RunStart = tuple[int, float, float | None]  # a run's number, its first step, and its value there if finite
+RunStart = tuple[float, float | None]  # a run's first step, and its value there if finite
 
 
 class Declared(TypedDict, total=False):

@@ -25,21 +25,21 @@ def fit(losses, form=FORMS["epochs"]):
 
 
 def runs(job):
-    """For each curve that several share: their numbers, and the values with which they begin."""
+    """For each curve that several share: the values with which they begin."""
     starts = (job.finish().report[3] or {}).get("starts", {})
-    return {name: [(run, value) for run, _, value in each] for name, each in starts.items()}
+    return {name: [value for _, value in each] for name, each in starts.items()}
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 @pytest.mark.parametrize(
     ("fits", "expected"),
     [
-        ([LEARNING, (1.5, 0.75, 0.25)], [(1, 2), (2, 1.5)]),
+        ([LEARNING, (1.5, 0.75, 0.25)], [2, 1.5]),
         ([LEARNING, LEARNING_ON], None),
-        ([LEARNING, LEARNING_ON, LEARNING, LEARNING_ON], [(1, 2), (2, 2)]),
-        ([FLAT, FLAT], [(1, 2.3), (2, 2.3)]),
+        ([LEARNING, LEARNING_ON, LEARNING, LEARNING_ON], [2, 2]),
+        ([FLAT, FLAT], [2.3, 2.3]),
         ([FLAT, LEARNING, LEARNING_ON], None),
-        ([(2.0, 9.0, "nan"), LEARNING], [(1, 2), (2, 2)]),
+        ([(2.0, 9.0, "nan"), LEARNING], [2, 2]),
     ],
     ids=["two models", "two phases", "two of each", "no progress", "a slow start", "a diverged model"],
 )
@@ -51,15 +51,15 @@ def test_a_model_that_begins_afresh_is_another_run(job, form, fits, expected):
 
 def test_a_run_of_another_length_is_one_too(job):
     text = fit(LEARNING, "step {n}/3 loss={loss}") + fit((1.5, 0.75), "step {n}/2 loss={loss}")
-    assert runs(job().write(text)) == {"loss": [(1, 2), (2, 1.5)]}
+    assert runs(job().write(text)) == {"loss": [2, 1.5]}
 
 
-def test_a_result_that_comes_once_in_a_run_has_the_runs_number(job):
+def test_a_result_that_comes_once_in_a_run_is_split_too(job):
     tested = fit(LEARNING) + "Test accuracy: {}\n"
     text = fit(LEARNING) + tested.format(0.75) + tested.format(0.5) + "bleu: 20.5\n"
     assert runs(job().write(text)) == {
-        "loss": [(1, 2), (2, 2), (3, 2)],
-        "test_accuracy": [(2, 0.75), (3, 0.5)],
+        "loss": [2, 2, 2],
+        "test_accuracy": [0.75, 0.5],
     }
 
 
@@ -96,7 +96,7 @@ def test_each_runs_last_evaluation_stays_apart(job, first):
 def test_reported_metrics_have_runs(job):
     run = job()
     reports = (json.dumps({"step": n % 3, "metrics": {"loss": loss}}) for n, loss in enumerate(LEARNING * 2))
-    assert runs(run.write(lines(*reports), path=run.reports)) == {"loss": [(1, 2), (2, 2)]}
+    assert runs(run.write(lines(*reports), path=run.reports)) == {"loss": [2, 2]}
 
 
 def test_a_lone_value_after_the_steps_start_over_is_no_training(job):

@@ -214,3 +214,34 @@ def test_no_point_is_lost_or_misplaced(job, printed, curves):
 )
 def test_names_and_rows_are_read_whole(job, printed, expected):
     assert values(job().write(lines(*printed))) == expected
+
+
+@pytest.mark.parametrize(
+    ("printed", "expected"),
+    [
+        (["Epoch 1 loss: 0.5", "mAP(0.50, integral) = 85.25%"], {"loss": [0.5], "mAP@0.50": [85.25]}),
+        (["Epoch 1:train_loss: 0.5"], {"train_loss": [0.5]}),
+        (["Epoch 1 Speed: 9.5 samples/sec    perplexity=40.5"], {"perplexity": [40.5]}),
+        (["Epoch 1, Losses {'ner': 68.125}"], {"ner": [68.125]}),
+        (
+            ["Epoch 1", "best overlap 0.8125, its loss 0.625"],
+            {"best_overlap": [0.8125], "best_loss": [0.625]},
+        ),
+        (["Evaluation over 5 episode(s): -88.5"], {"eval_reward": [-88.5]}),
+        (
+            ["loss: 0.75", "Saved model_1", "loss: 0.5", "Saved model_2", "loss: 0.25"],
+            {"loss": [0.75, 0.5, 0.25]},
+        ),
+    ],
+)
+def test_what_stands_beside_a_name_does_not_change_it(job, printed, expected):
+    assert values(job().write(lines(*printed))) == expected
+
+
+def test_a_bar_keeps_a_name_whose_fuller_form_another_statement_has(job):
+    def epoch(n):
+        drawn = f"Epoch {n} Training: 100%|##| 4/4 [00:07<00:00,  5.52it/s, dice=0.{n}5]"
+        return lines(drawn, f"Train Dice: 0.{n}1", f"Val Dice: 0.{n}2")
+
+    expected = {"dice": [0.15, 0.25], "train_dice": [0.11, 0.21], "val_dice": [0.12, 0.22]}
+    assert values(job().write(epoch(1) + epoch(2))) == expected
