@@ -100,11 +100,15 @@ def _chart(client: QueueClient, board: Leaderboard, most: int) -> Chart:
         if spans_sweeps and setting and job.sweep:
             setting = f"{printable(job.sweep_word or '')} {setting}"
         if board.over:
-            caveat = "" if all(ranking.caveat(one) is None for one in jobs) else ", unfinished"
+            is_whole = all(ranking.caveat(one) is None for one in jobs)
+            caveat = (
+                "" if is_whole else ", several runs" if jobs[0] in ranking.several_runs else ", unfinished"
+            )
             words = f"{setting or printable(job.sweep or label(job))} (n={len(series)}{caveat})"
             curves.append((words, mean_trace(series, most)))
         else:
             state = "" if job.state == states.SUCCEEDED else f", {job.state}"
+            state += f", {len(starts)} runs" if (starts := job.run_starts.get(metric)) else ""
             curves.append((f"{setting or label(job)[:60]} (job {job.id}{state})", trace_of(series[0], most)))
     drawn = [board.jobs[job] for jobs in rows[:MOST_CURVES] for job in jobs]
     return Chart(printable(metric), curves, unit_among(drawn, metric))

@@ -127,8 +127,8 @@ def _tell_of_caveats(board: Leaderboard) -> None:
     if missed := [job for job in jobs if job.missed_edits]:
         which, files = jobs_in_words([job.id for job in missed]), printable(", ".join(missed[0].missed_edits))
         notice(f"{which} may have read {files} as edited after submission, and so cannot be ranked")
-    for job_id in sorted(board.ranking.several_runs)[:1]:
-        notice(f"job {job_id}: {printable(several_runs_in_words(board.jobs[job_id], metric or ''))}")
+    if several := [board.jobs[job] for job in sorted(board.ranking.several_runs)]:
+        notice(printable(several_runs_in_words(several, metric or "")))
     if stale := [job.id for job in jobs if metric in job.stale_metrics]:
         notice(f"{metric} of {jobs_in_words(stale)} may be stale; `gputui show {stale[0]}` says why")
     for name, values in board.also.items():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from gputui.display.answers import jobs_in_words
 from gputui.display.jobs import count_states, id_ranges, pairs
 from gputui.logs.text import printable
 from gputui.metrics.series import plain_step
@@ -46,16 +47,19 @@ def caveat_in_words(ranking: Ranking, job: JobRecord) -> str | None:
 def note_on(ranking: Ranking, job: JobRecord) -> str:
     score = ranking.scores.get(job.id)
     folds = f"mean of {score.folds} folds" if score and score.folds else None
-    return "; ".join(filter(None, (caveat_in_words(ranking, job), folds)))
+    runs = runs_in(job.notes, ranking.metric or "")
+    shared = f"from one of {runs} runs" if score and runs > 1 else None
+    return "; ".join(filter(None, (caveat_in_words(ranking, job), folds, shared)))
 
 
-def several_runs_in_words(job: JobRecord, metric: str) -> str:
-    if job.notes and "runs" in job.notes:
-        return job.warning or ""
-    keeping = f" `gputui edit --pick last {job.sweep_word}` keeps that choice." if job.sweep_word else ""
+def several_runs_in_words(jobs: list[JobRecord], metric: str) -> str:
+    if multirun := next((job for job in jobs if job.notes and "runs" in job.notes), None):
+        return f"job {multirun.id}: {multirun.warning}"
+    sweep = jobs[0].sweep_word
+    keeping = f"; `gputui edit --pick last {sweep}` keeps that choice" if sweep else ""
     return (
-        f"its {metric} comes from {runs_in(job.notes, metric)} trainings, so it has no single score. "
-        f"--pick last takes the last one's, and --pick best the best of any.{keeping}"
+        f"in {jobs_in_words([job.id for job in jobs])}, {metric} comes from several trainings and has "
+        f"no single score; --pick last takes the last one's value, and --pick best the best of any{keeping}"
     )
 
 

@@ -167,9 +167,15 @@ class Curves:
                 latest.value,
             ) and part in latest.parts:  # said twice, as by two workers
                 return False
-            if self._is_afterwards(latest, kind, values) and (step > latest.step or part in latest.parts):
+            # A later training has its own final step, at which a lone value is as regular as the first was.
+            is_further = (
+                latest.laps.all[-1].position < latest.laps.count
+                if step > latest.step
+                else part in latest.parts
+            )
+            if is_further and self._is_afterwards(latest, kind, values):
                 latest.held.append(point)
-                self.record({name + AFTERWARDS: value}, latest.source, step, COARSE, at)
+                self.record({name + AFTERWARDS: value}, latest.source, step, COARSE, at, latest.laps.number)
                 return False
             latest.lone_steps = -inf
         if latest.held:
@@ -248,10 +254,12 @@ class Curves:
         return found
 
     def starts(self) -> dict[str, list[RunStart]]:
+        """Return where each training begins, in the curves that have started over."""
+        if not any(latest.laps.all[1:] for latest in self.by_name.values()):
+            return {}
         by_source: dict[int, dict[str, Laps]] = {}
         for name, latest in self.by_name.items():
-            if len(latest.laps.all) > 1:
-                by_source.setdefault(latest.source, {})[name] = latest.laps
+            by_source.setdefault(latest.source, {})[name] = latest.laps
         return {name: starts for curves in by_source.values() for name, starts in run_starts(curves).items()}
 
     def _worth(self, name: str, source: int) -> tuple[bool, bool, int]:

@@ -38,11 +38,13 @@ _FOLD = re.compile(r"(?<![\w/-])(?i:fold)[\"' :#=\[(]{0,4}(\d{1,3})\b(?!\.\d)")
 _REFIT = re.compile(
     r"(?i)\bre(?:fit|train)\w* (?:on|with|the)|\bon (?:all|the (?:full|whole|entire)) (?:\w+ )?data"
 )
+_NEXT_PHASE = re.compile(r"fine.?tun|unfr[eo]|resum|prun|(?:phase|stage)\W{1,3}[2-9]")
+_OUTER_LOOP = re.compile(r"\W*(?:[a-z]+ )?(?:round|cycle|iteration|update)\W{1,3}\d[^.]*(?:epoch|\.*$)")
 _SOURCE = re.compile(r"(?:def|class) \w+[(:]|(?:for \w.* in|if|while|with) .*:$")
 # A line of prose, which has none of these, bears on nothing.
 _TELLING = (
     r"[=:|%/\[{\t│]|  |\.\d|nan|inf"
-    r"|ep|it[er]|batch|update|round|fold|refit|data|train|val|test|dev|best|class|loss"
+    r"|ep|it[er]|batch|update|round|fold|refit|data|train|val|test|dev|best|class|loss|tun|unfr|resum|prun"
 )
 
 
@@ -96,6 +98,9 @@ class FormatReader:
         if (":" in text or "INFO" in text or "pid=" in text) and (preamble := _PREAMBLE.match(text)):
             self._prints.logger, split = preamble[0], _LOGGER_OF_A_SPLIT.search(text, 0, preamble.end() + 1)
             text = (f"{SPLITS[split[1].lower()]}: " if split else "") + text[preamble.end() :]
+        opening = text[:200].lower()
+        self._steps.goes_on |= bool(_NEXT_PHASE.search(opening))
+        self._steps.is_nested |= bool(_OUTER_LOOP.match(opening))
         if (self._box.is_open or text.endswith(("|", "│", "DataLoader 0"))) and self._read_box(text):
             return
         if text.endswith(":") and _SOURCE.match(text):  # a script that prints itself
@@ -209,7 +214,9 @@ class FormatReader:
             self._recorder.record_aside(pairs)
             return
         loop = self._steps.loop(Counters(step=done, total=total, unit="batch"))
-        is_redrawn = done != total or end == (epoch, total)
+        if end and epoch is None:  # a fit of one epoch has no heading, and this is another
+            loop.go_on_from(loop.step)
+        is_redrawn = done != total or (epoch is not None and end == (epoch, total))
         added = [pair for pair in pairs if is_redrawn and pair[0].startswith(("val_", "learning_rate"))]
         others = [pair for pair in pairs if pair not in added]
         loop.trains = True

@@ -252,7 +252,6 @@ class PrintReader:
 
     def _note(self, pairs: list[Pair], at: Counters, ended: bool, tells_epoch: bool = True) -> None:
         steps, loop = self._steps, None
-        steps.has_rounds |= at.unit == "round"
         if at.epoch is not None:
             steps.state_epoch(at.epoch)
             if tells_epoch and not at.epoch % 1:

@@ -50,6 +50,7 @@ class ValueRecorder:
                 step = max(latest.loop.step, latest.step) if latest.loop else epoch
                 self._put({name: values.pop(name)}, step, COARSE if kind == EXACT else kind, home)
         self._put(values, home.step if home else epoch, kind, home)
+        self.steps.goes_on = False
         self._curves.note_unit(values, LOG, in_epochs=home is None and epoch is not None, loop=home)
 
     def record_aside(self, pairs: list[Pair]) -> None:

@@ -10,12 +10,13 @@ from math import isfinite, log
 from typing import NamedTuple
 
 from gputui.metrics.directions import higher_is_better
-from gputui.metrics.names import OTHER, kind_of
+from gputui.metrics.names import OTHER, is_result, kind_of
 from gputui.model.report import RunStart
 
 _MOST_LAPS = 200  # of one curve; any later ones belong to its last run
 _RECENT = 32  # values of a curve, whose last quarter says how far it has got
-_SETBACK = 0.4  # a new model's first report lacks more than this share of the progress so far
+# A new model's first report lacks these shares of the progress so far: on average, and in every curve.
+_MEAN_SETBACK, _LEAST_SETBACK = 0.5, 0.3
 _LEAST_PROGRESS = 0.02  # of a curve's size
 
 
@@ -46,44 +47,59 @@ class Laps:
             setback = _setback(name, self.all[0].value, list(self.recent), value) if self.recent else None
             self.all.append(_Lap(number, self.count, step, value, setback))
 
-    def trainings(self) -> list[_Lap]:
-        """Return the laps that have a curve in them and before them. A lone value is an evaluation."""
+    def of_training(self) -> list[_Lap]:
+        """A lap with a lone value is an evaluation."""
         ends = (*(lap.position for lap in self.all[1:]), self.count)
-        return [lap for lap, end in zip(self.all, ends, strict=False) if 1 < lap.position < end - 1]
+        return [lap for lap, end in zip(self.all, ends, strict=False) if lap.position + 1 < end]
 
 
 def run_starts(curves: Mapping[str, Laps]) -> dict[str, list[RunStart]]:
-    """A source's curves decide together, so that a result which comes once in each run is split too."""
+    """Return where each run begins, in each curve that has started over. It may have only one.
+
+    A source's curves decide together, so that a result which comes once in each run is split too.
+    """
     afresh, found = _laps_of_new_models(curves), {}
-    for name, laps in curves.items() if afresh else ():
-        runs = groupby(laps.all, key=lambda lap: bisect_right(afresh, lap.number))
-        firsts = [next(of_a_run) for _, of_a_run in runs]
-        if len(firsts) > 1:
+    for name, laps in curves.items():
+        if laps.all[1:]:
+            runs = groupby(laps.all, key=lambda lap: bisect_right(afresh, lap.number))
+            firsts = [next(of_a_run) for _, of_a_run in runs]
             found[name] = [(lap.step, lap.value if isfinite(lap.value) else None) for lap in firsts]
     return found
 
 
 def _laps_of_new_models(curves: Mapping[str, Laps]) -> list[int]:
-    """Curves that had got nowhere show nothing. That lap is a new model's, unless most others were not."""
     setbacks: dict[int, list[float]] = {}
+    stages = set()  # a lap that brings a new result is the next stage, as fine-tuning is after pretraining
     for name, laps in curves.items():
-        for lap in laps.trainings() if kind_of(name) >= OTHER else ():
-            setbacks.setdefault(lap.number, []).extend(() if lap.setback is None else [lap.setback])
-    is_new = {number: sum(each) / len(each) > _SETBACK for number, each in setbacks.items() if each}
-    by_default = 2 * sum(is_new.values()) >= len(is_new)
-    return sorted(number for number in setbacks if is_new.get(number, by_default))
+        for lap in laps.of_training() if kind_of(name) >= OTHER else ():
+            if lap.setback is not None:
+                setbacks.setdefault(lap.number, []).append(lap.setback)
+            elif lap.position == 0 and is_result(name):
+                stages.add(lap.number)
+    afresh = sorted(
+        lap
+        for lap, each in setbacks.items()
+        if lap not in stages and sum(each) / len(each) > _MEAN_SETBACK and min(each) > _LEAST_SETBACK
+    )
+    return afresh if 3 * len(afresh) >= len(setbacks) else []  # a few among many are noise
 
 
 def _setback(name: str, first: float, recent: list[float], value: float) -> float | None:
-    """Return how much of its progress a curve has lost with this value, if it had made any."""
+    """Return the share of its progress that a curve has lost with this value, if it had made any."""
     rises = higher_is_better(name)
     if rises is None:
         rises = recent[-1] > first
     # One batch's loss is noisy, so only what the curve has held for a while counts as progress.
     reached = (min if rises else max)(recent[-max(1, len(recent) // 4) :])
-    progress = reached - first if rises else first - reached
-    if not isfinite(progress + value) or progress <= _LEAST_PROGRESS * max(abs(first), abs(reached)):
+    figures = [first, reached, value]
+    if not all(map(isfinite, figures)):
         return None
-    if not rises and min(reached, value) > 0:  # a loss falls by factors
-        first, reached, value = log(first), log(reached), log(value)
+    if rises:  # a share is judged by what it lacks
+        whole = 1 if max(figures) <= 1 else 100 if max(figures) <= 100 and "acc" in name.lower() else 0
+        figures = [whole - figure for figure in figures]
+    first, reached, value = figures
+    if first - reached <= _LEAST_PROGRESS * max(abs(first), abs(reached)):
+        return None
+    if min(figures) > 0:  # a loss falls by factors
+        first, reached, value = map(log, figures)
     return min(1.0, max(0.0, (value - reached) / (first - reached)))

@@ -16,7 +16,7 @@ Call = tuple[dict[str, float], float | None, int]  # the values, the step and th
 _TOKEN = re.compile(rb"(\d+:\d\d(?::\d\d)?(?:[.,]\d+)?|(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?|\d+)")
 _PATTERNS = (rb"\d+:[\d:]+(?:[.,]\d+)?()", rb"(-?\d+\.\d+(?:e[-+]?\d+)?)", rb"(-?\d+(?:e[-+]?\d+)?)")
 _BEARS_ON_OTHER_LINES = re.compile(
-    rb"(?i)train|val|test|dev|best|class|ep|iter|round|fold|error|warn|rank|^\s"
+    rb"(?i)train|val|test|dev|best|class|ep|iter|round|cycle|phase|stage|tun|fold|error|warn|rank|^\s"
 )
 _WATCHED, _COMMON, _MOST_SHAPES = 3, 24, 512
 

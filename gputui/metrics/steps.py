@@ -85,7 +85,8 @@ class Steps:
         self._epochs = RunningCount()
         self._last_epoch = 0.0
         self._laps = 0  # how often the job's outermost count has started over
-        self.has_rounds = False  # they hold the epochs
+        self.goes_on = False  # with the same model, as the log has just said, even if a count starts over
+        self.is_nested = False  # in numbered rounds or the like, through which one model goes on
 
     def state_epoch(self, epoch: float) -> None:
         self.stated_epoch = epoch
@@ -104,13 +105,13 @@ class Steps:
             return None
         starts_over = epoch <= 1 and epoch + 1 < self._last_epoch
         self._last_epoch, step = epoch, self._epochs.steps(epoch, starts_over=starts_over)
-        self._laps += self._epochs.has_started_over and not self.has_rounds
+        self._laps += self._epochs.has_started_over and not (self.goes_on or self.is_nested)
         return step
 
     def begin_phase(self, loop: TrainingLoop, before: float) -> None:
         """A new loop, of another length, takes over a curve."""
         loop.go_on_from(before)
-        self._laps += self.stated_epoch is None
+        self._laps += self.stated_epoch is None and not self.goes_on
 
     def lap(self, loop: TrainingLoop | None) -> int:
         """A loop that goes on while the epochs start over holds them, and stays in its lap."""
@@ -145,5 +146,5 @@ class Steps:
         loop = self._loops[key]
         if loop.advance(at.step or 0, at, epoch, self.first_epoch):
             loop.lap = None
-            self._laps += self.stated_epoch is None and at.unit not in _PER_EPOCH_UNITS
+            self._laps += self.stated_epoch is None and not (self.goes_on or at.unit in _PER_EPOCH_UNITS)
         return loop

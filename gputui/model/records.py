@@ -63,7 +63,9 @@ class AttemptRecord:
 
     @property
     def run_starts(self) -> dict[str, list[RunStart]]:
-        return self.notes.get("starts", {}) if self.notes else {}
+        """Return them for the curves that several trainings share."""
+        starts = self.notes.get("starts", {}) if self.notes else {}
+        return {name: each for name, each in starts.items() if len(each) > 1}
 
     def counts_epochs(self, metric: str) -> bool:
         """Tell whether the steps of this metric are known to be epochs."""

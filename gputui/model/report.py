@@ -22,7 +22,7 @@ class _OptionalNotes(TypedDict, total=False):
     folds: dict[str, list[list[float]]]  # for a metric: each fold's last, least and greatest value
     in_epochs: list[str]  # the metrics whose steps are epochs
     runs: int  # of different settings, where it held several
-    starts: dict[str, list[RunStart]]  # for each metric that several trainings share
+    starts: dict[str, list[RunStart]]  # of each training, for the metrics whose steps have started over
     length: float  # the steps that the ranking metric will have had by the end
     is_reading: bool  # the job has ended, and the rest of its output is being read
 
@@ -54,7 +54,7 @@ def unpack_report(packed: PackedReport | None) -> Report | None:
 
 
 def runs_in(notes: MetricNotes | None, metric: str) -> int:
-    """Return how many trainings share this metric's curve. Announced folds are one."""
+    """Return how many trainings share this metric's curve, or 0 if it never started over or has folds."""
     if not notes or metric in notes.get("folds", ()):
-        return 1
-    return len(notes.get("starts", {}).get(metric, ())) or 1
+        return 0
+    return len(notes.get("starts", {}).get(metric, ()))

@@ -24,7 +24,7 @@ from gputui.store.trials import StoredTrials
 from gputui.sweeps.groups import SEED, alike_but_for
 from gputui.sweeps.naming import Goal, goal_of, is_main_loss, never_reported, no_direction, split_metric
 from gputui.sweeps.repeats import runs_of_a_setting
-from gputui.sweeps.scoring import first_result, lacks_one_score
+from gputui.sweeps.scoring import first_result, hold_several_runs, open_runs
 
 PATIENCE_SECONDS, PATIENCE_PROGRESS = 900, 1 / 3  # a trial should have shown the metric by either
 
@@ -40,14 +40,17 @@ class _Seen:
     declared: dict[str, Declared] = field(default_factory=dict)
     is_overdue: bool = False
     has_succeeded: bool = False
-    has_several_runs: bool = False  # in one of its trials
+    runs: dict[int, int] = field(default_factory=dict)  # of each trial whose steps have started over
     refereed: Goal | None = None
 
     def goal(self) -> Goal:
         return goal_of(self.metric, self.pick, self.names, self.declared)
 
-    def note_runs(self, goal: Goal, notes: MetricNotes | None) -> None:
-        self.has_several_runs |= lacks_one_score(notes, goal, is_chosen=bool(self.pick))
+    def note_runs(self, job: int, goal: Goal, notes: MetricNotes | None) -> None:
+        if runs := open_runs(notes, goal, is_chosen=bool(self.pick)):
+            self.runs[job] = runs
+        else:
+            self.runs.pop(job, None)
 
     def why_not_steered(self, goal: Goal) -> str | None:
         """Return why the goal is not sure enough to steer by."""
@@ -56,8 +59,8 @@ class _Seen:
         if goal.rivals:
             names = " or ".join((goal.metric, *goal.rivals))
             return f"{split_metric(self.metric)[0]} may mean {names}; choose with `gputui edit --metric`"
-        if self.has_several_runs:
-            return "a trial holds several runs; `gputui results` gives the choices"
+        if hold_several_runs(self.runs.values()):
+            return "its trials hold several runs; `gputui results` gives the choices"
         return None
 
     def may_yet_have_a_rival(self, goal: Goal) -> bool:
@@ -99,7 +102,7 @@ class Judging:
                     and self._has_diverged(job, name)
                 ):
                     self._queue.drop(job, NotFinite(name, value))
-        seen.note_runs(goal, notes)
+        seen.note_runs(job.id, goal, notes)
         is_sure = not (has_missed or seen.why_not_steered(goal) or seen.may_yet_have_a_rival(goal))
         if family.stopping and goal.metric in latest and is_sure:
             for _, series in self._histories.series([job.id], goal.metric):
@@ -138,7 +141,7 @@ class Judging:
                 seen.is_overdue = seen.has_succeeded = any(member.state == SUCCEEDED for member in members)
                 goal = seen.goal()
                 for member in members:
-                    seen.note_runs(goal, member.notes)
+                    seen.note_runs(member.job, goal, member.notes)
         return self._seen[family]
 
     def _pruner(self, job: ActiveJob, goal: Goal) -> Pruner:

@@ -14,7 +14,7 @@ from gputui.model.option_types import Pick
 from gputui.model.report import MetricNotes
 from gputui.model.states import Shown, State
 from gputui.sweeps.naming import Goal, fits, goal_of, headline_metric, main_metrics, resolve
-from gputui.sweeps.scoring import Score, as_declared, lacks_one_score, score_of
+from gputui.sweeps.scoring import Score, as_declared, hold_several_runs, open_runs, score_of
 
 
 class Trials(Protocol):
@@ -148,9 +148,11 @@ def rank(trials: Trials, rule: Rule, before: Ranking | None = None) -> Ranking:
     declared = {name: said for each in notes.values() for name, said in each.get("declared", {}).items()}
     goal = ranking.goal = goal_of(chosen, rule.pick, _names_to_choose_from(ranking, chosen, trials), declared)
     _score(ranking, goal, trials, before)
-    for job in notes.keys() & ranking.scores.keys():
-        is_chosen = bool(rule.pick) or rule.at_step is not None
-        if lacks_one_score(notes[job], goal, is_chosen):
+    is_chosen = bool(rule.pick) or rule.at_step is not None
+    runs = {job: open_runs(notes[job], goal, is_chosen) for job in notes.keys() & ranking.scores.keys()}
+    are_several = hold_several_runs(runs.values())
+    for job in runs:
+        if "runs" in notes[job] or (are_several and runs[job]):
             ranking.several_runs.add(job)
             del ranking.scores[job]
         elif rule.at_step is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from math import fsum, inf, isfinite, nan
 from typing import NamedTuple
 
@@ -69,13 +70,23 @@ def as_declared(score: Score, goal: Goal, notes: MetricNotes, may_be_given: bool
     )
 
 
-def lacks_one_score(notes: MetricNotes | None, goal: Goal, is_chosen: bool) -> bool:
-    """Of several trainings, the last stands for the job only if the user or the script has chosen so."""
+def open_runs(notes: MetricNotes | None, goal: Goal, is_chosen: bool) -> int:
+    """Return a trial's `runs_in`, or 0 if the user or the script has chosen which of its values counts."""
     if not notes:
-        return False
+        return 0
+    if "runs" in notes:  # Hydra's, among which there is no choosing
+        return notes["runs"]
     is_given = "value" in notes.get("declared", {}).get(goal.metric, {})
-    is_open = not (is_chosen or is_given or goal.summary != "last")
-    return notes.get("runs", 1) > 1 or (is_open and runs_in(notes, goal.metric) > 1)
+    return 0 if is_chosen or is_given or goal.summary != "last" else runs_in(notes, goal.metric)
+
+
+def hold_several_runs(runs: Iterable[int]) -> bool:
+    """The trials whose steps start over are judged together, so that the ranking treats them alike.
+
+    Too high a rate may make one trial's second phase look like a new model, and too low a one the reverse.
+    """
+    are_several = [each > 1 for each in runs if each]
+    return any(are_several) and 2 * sum(are_several) >= len(are_several)
 
 
 def score_caveat(score: Score, metric: str | None, job: JobRecord) -> str | None:

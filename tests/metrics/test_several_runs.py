@@ -25,11 +25,12 @@ def models(lab):
 
 def test_the_last_model_does_not_stand_for_the_job_unless_it_is_picked(models):
     assert scores(models) == [(1, None, "several runs"), (2, None, "several runs")]
-    assert "val_acc comes from 2 trainings" in models.run("results").stderr
+    assert "val_acc comes from several trainings" in models.run("results").stderr
     assert scores(models, "--pick", "best") == [(1, 0.9, None), (2, 0.7, None)]
     assert scores(models, "--metric", "val_acc.max") == [(1, 0.9, None), (2, 0.7, None)]
     assert scores(models, "--at-step", 2) == [(1, 0.9, None), (2, 0.6, None)]
     models.run("edit", "--pick", "last", "s")
+    assert "from one of 2 runs" in models.run("results").stdout
     assert scores(models) == [(2, 0.7, None), (1, 0.5, None)]
 
 
@@ -73,7 +74,7 @@ def test_nothing_is_pruned_until_the_user_has_picked(lab):
     flags = ("--gpus", 0, "--name", "s", "--metric", "val_acc", "--early-stop", "asha", "--min-step", 4)
     lab.run("add", *flags, "--matrix", "x=1..4", line + more)
     eventually(lambda: all(len(lab.json("metrics", job)) == 4 for job in (1, 2, 3, 4)))
-    eventually(lambda: "a trial holds several runs" in lab.run("ls").stderr)
+    eventually(lambda: "its trials hold several runs" in lab.run("ls").stderr)
     assert lab.states() == ["running"] * 4
     lab.run("edit", "--pick", "last", "s")
     lab.open("go")
@@ -87,3 +88,19 @@ def test_a_search_is_not_given_up_for_want_of_a_choice(lab):
     search = ("--range", "x=0:1", "--count", 12, "--search", "bayes", "--metric", "loss")
     lab.run("add", "--gpus", 0, *search, "--max-parallel", 1, "--wait", line)
     assert lab.states() == ["succeeded"] * 12
+
+
+@pytest.mark.parametrize(
+    ("seconds", "expected"),
+    [
+        ([".6 .7", ".6 .8", ".1 .9"], [(3, 0.9, None), (2, 0.8, None), (1, 0.7, None)]),
+        ([".1 .7", ".1 .8", ".6 .6"], [(job, None, "several runs") for job in (1, 2, 3)]),
+    ],
+    ids=["most go on", "most begin afresh"],
+)
+def test_trials_whose_steps_start_over_are_treated_alike(lab, seconds, expected):
+    lab.write("t.sh", TRIAL)
+    lines = "".join(f"bash t.sh '.1 .6' '{second}'\n" for second in seconds)
+    lab.submit(lines, "--metric", "val_acc", name="list.txt")
+    lab.run("wait")
+    assert scores(lab) == expected

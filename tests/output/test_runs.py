@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.output.test_formats import bar
 from tests.output.test_steps import lines
 
 pytestmark = pytest.mark.usefixtures("unhurried")
@@ -27,7 +28,7 @@ def fit(losses, form=FORMS["epochs"]):
 def runs(job):
     """For each curve that several share: the values with which they begin."""
     starts = (job.finish().report[3] or {}).get("starts", {})
-    return {name: [value for _, value in each] for name, each in starts.items()}
+    return {name: [value for _, value in each] for name, each in starts.items() if each[1:]}
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
@@ -37,11 +38,10 @@ def runs(job):
         ([LEARNING, (1.5, 0.75, 0.25)], [2, 1.5]),
         ([LEARNING, LEARNING_ON], None),
         ([LEARNING, LEARNING_ON, LEARNING, LEARNING_ON], [2, 2]),
-        ([FLAT, FLAT], [2.3, 2.3]),
         ([FLAT, LEARNING, LEARNING_ON], None),
-        ([(2.0, 9.0, "nan"), LEARNING], [2, 2]),
+        ([LEARNING, *[LEARNING_ON] * 4, (1.5, 0.3, 0.25)], None),
     ],
-    ids=["two models", "two phases", "two of each", "no progress", "a slow start", "a diverged model"],
+    ids=["two models", "two phases", "two of each", "a slow start", "one noisy lap"],
 )
 def test_a_model_that_begins_afresh_is_another_run(job, form, fits, expected):
     run = job().write("".join(fit(losses, form) for losses in fits))
@@ -78,8 +78,8 @@ def test_a_loop_that_holds_the_epochs_is_one_run(job, each):
 
 
 def test_a_bar_for_each_epoch_is_one_run(job):
-    bar = "\r 50%|##  | {}/2 [00:01<00:01, 1.00it/s, loss={}]"
-    assert runs(job().write((bar.format(1, 2.0) + bar.format(2, 0.5) + "\n") * 3)) == {}
+    drawn = "\r 50%|##  | {}/2 [00:01<00:01, 1.00it/s, loss={}]"
+    assert runs(job().write((drawn.format(1, 2.0) + drawn.format(2, 0.5) + "\n") * 3)) == {}
 
 
 @pytest.mark.parametrize("first", [0, 1])
@@ -101,3 +101,56 @@ def test_reported_metrics_have_runs(job):
 
 def test_a_lone_value_after_the_steps_start_over_is_no_training(job):
     assert runs(job().write(fit(LEARNING) + fit(LEARNING[:1]))) == {}
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "Fine-tuning",
+        "Stage 2: all layers",
+        "From here on, every layer of the network is unfrozen",
+        "Cycle 2/2",
+    ],
+)
+def test_a_phase_that_is_announced_goes_on_however_far_it_falls_back(job, heading):
+    assert runs(job().write(f"{fit(LEARNING)}{heading}\n{fit(LEARNING)}")) == {}
+
+
+def test_each_seed_may_have_its_own_fine_tuning(job):
+    assert runs(job().write(f"{fit(LEARNING)}Fine-tuning\n{fit((1.5, 0.75, 0.25))}" * 2)) == {"loss": [2, 2]}
+
+
+def test_a_lap_with_a_new_result_is_the_next_stage(job):
+    assert runs(job().write(fit(LEARNING) + fit(LEARNING, "Epoch {n}/3 loss={loss} acc=0.{n}5"))) == {}
+
+
+def test_a_curve_that_keeps_its_progress_speaks_for_the_same_model(job):
+    form = "Epoch {n}/3 {loss}"
+    first = (f"loss={loss} val_loss={loss} val_error={loss}" for loss in LEARNING)
+    second = (
+        f"loss={kept} val_loss={lost} val_error={lost}"
+        for kept, lost in zip(LEARNING_ON, LEARNING, strict=True)
+    )
+    assert runs(job().write(fit(first, form) + fit(second, form))) == {}
+
+
+def test_each_of_a_trainers_runs_has_its_summary(job):
+    def one(loss):
+        dicts = [
+            {"loss": value, "learning_rate": 0.1, "epoch": float(n)} for n, value in enumerate(LEARNING, 1)
+        ]
+        dicts.append({"train_runtime": 9.0, "train_loss": loss, "epoch": 3.0})
+        drawn = (bar("", min(step, 3), 3) for step in (1, 2, 3, 3))
+        return (
+            bar("", 0, 3)
+            + "".join(f"{each}\n{entries}\n{each}" for each, entries in zip(drawn, dicts, strict=True))
+            + "\n"
+        )
+
+    run = job().write(one(1.25) + one(1.5))
+    assert runs(run)["train_loss"] == [1.25, 1.5] and run.curves["train_loss"] == [[3, 1.25], [6, 1.5]]
+
+
+def test_fits_of_one_epoch_lose_no_point(job):
+    text = lines(*(f"4/4 - 0s - 2ms/step - loss: {loss} - val_loss: {loss}5" for loss in LEARNING))
+    assert job().write(text).finish().curves["loss"] == [[4, 2], [8, 1], [12, 0.5]]

@@ -161,3 +161,19 @@ trainer().validate(second, data(2))
         assert [point["run"] for point in points] == [1] * 6 + [2] * 4
         assert lab.json("results", job)[0]["score_caveat"] == "several runs"
         assert lab.json("results", "--pick", "last", job)[0]["score"] == points[-1]["value"]
+
+
+SHORT_RUNS = """
+import wandb
+for run in range(4):
+    with wandb.init():
+        for loss in (4, 2, 1):
+            wandb.log({"loss": loss + run / 8})
+"""
+
+
+def test_wandb_runs_that_end_between_two_looks_are_read_in_their_order(lab):
+    lab.add("python", lab.write("t.py", SHORT_RUNS))
+    ended(lab)
+    points = [(point["run"], point["value"]) for point in lab.json("metrics", 1)]
+    assert points == [(run + 1, loss + run / 8) for run in range(4) for loss in (4, 2, 1)]

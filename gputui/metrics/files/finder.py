@@ -64,6 +64,20 @@ def _start_of(path: str) -> bytes:
         return b""
 
 
+def _first_entry_of(run: str) -> bytes:
+    """Return the start of a W&B run's log: `2026-05-04 09:30:01,275 INFO MainThread:7808 [wandb_init.py…`."""
+    return _start_of(f"{os.path.dirname(run)}/logs/debug.log")[:200]
+
+
+def _by_age(path: str) -> tuple[bool, bytes, str]:
+    """An event file's name begins with its time, but a W&B run's is random. Tables go by the others."""
+    return (
+        path.endswith(".csv"),
+        _first_entry_of(path) if path.endswith(".wandb") else b"",
+        os.path.basename(path),
+    )
+
+
 def _folders_named_in(words: list[str], cwd: str) -> list[str]:
     """Return the values of options such as `--logdir DIR` and `output_dir=DIR`."""
     folders = []
@@ -177,7 +191,7 @@ class Finder:
         for path in self.processes.written_files(wants_all) - self._written:
             new += self._follow_up(path)
         self._undecided.update(dict.fromkeys(new))
-        for path in sorted(self._undecided, key=lambda path: (path.endswith(".csv"), os.path.basename(path))):
+        for path in sorted(self._undecided, key=_by_age):
             self._decide(path)
         for path in list(self._undecided)[:-MOST_FILES]:
             del self._undecided[path]
@@ -267,7 +281,7 @@ class Finder:
         if not self._written.isdisjoint((path, f"{logs}/debug.log", f"{logs}/debug-internal.log")):
             return True
         # A run may begin and end between two looks. Its log names the pid, though not the host.
-        pid = _start_of(f"{logs}/debug.log").partition(b"Configure stats pid to ")[2].partition(b"\n")[0]
+        pid = _first_entry_of(path).partition(b" [")[0].rpartition(b":")[2]
         if not pid.isdigit() or self.processes.on_slurm:
             return None
         return True if self.processes.had(int(pid), int(_changed_at(f"{logs}/debug.log"))) else None
