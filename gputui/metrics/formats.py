@@ -38,7 +38,7 @@ _FOLD = re.compile(r"(?<![\w/-])(?i:fold)[\"' :#=\[(]{0,4}(\d{1,3})\b(?!\.\d)")
 _REFIT = re.compile(
     r"(?i)\bre(?:fit|train)\w* (?:on|with|the)|\bon (?:all|the (?:full|whole|entire)) (?:\w+ )?data"
 )
-_NEXT_PHASE = re.compile(r"fine.?tun|unfr[eo]|resum|prun|(?:phase|stage)\W{1,3}[2-9]")
+_NEXT_PHASE = re.compile(r"(?:fine.?tun|unfr[eo]|resum|prun)(?!\w*['\"=])|(?:phase|stage)\W{1,3}[2-9]")
 _OUTER_LOOP = re.compile(r"\W*(?:[a-z]+ )?(?:round|cycle|iteration|update)\W{1,3}\d[^.]*(?:epoch|\.*$)")
 _SOURCE = re.compile(r"(?:def|class) \w+[(:]|(?:for \w.* in|if|while|with) .*:$")
 # A line of prose, which has none of these, bears on nothing.

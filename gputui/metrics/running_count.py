@@ -7,7 +7,7 @@ class RunningCount:
     def __init__(self, before: float = 0) -> None:
         self._before = before
         self._first: float | None = None
-        self._last = 0.0
+        self.last = 0.0
         self._gaps = 0.0, 0.0  # the last two between its counts
         self.restarts = 0
         self.has_started_over = False  # with its last count
@@ -20,16 +20,16 @@ class RunningCount:
         self.has_started_over = False
         if self._first is None:
             self._first = count
-        elif starts_over or count <= self._first < self._last or self._is_off_its_grid(count):
+        elif starts_over or count <= self._first < self.last or self._is_off_its_grid(count):
             self.has_started_over = True
             self.restarts += 1
-            self._before += total or (self._last + 1 if count == 0 else self._last)
-        elif count > self._last:
-            self._gaps = self._gaps[1], count - self._last
-        self._last = count
+            self._before += total or (self.last + 1 if count == 0 else self.last)
+        elif count > self.last:
+            self._gaps = self._gaps[1], count - self.last
+        self.last = count
         return self._before + count
 
     def _is_off_its_grid(self, count: float) -> bool:
         """A run that goes back reports at the same steps again. Another phase has steps of its own."""
         earlier, gap = self._gaps
-        return count < self._last and gap == earlier >= 2 and (self._last - count) % gap != 0
+        return count < self.last and gap == earlier >= 2 and (self.last - count) % gap != 0

@@ -83,7 +83,6 @@ class Steps:
         self.heading: Counters | None = None  # a step with no value may be a setting, until a value follows
         self._loops: dict[tuple[str, float], TrainingLoop] = {}
         self._epochs = RunningCount()
-        self._last_epoch = 0.0
         self._laps = 0  # how often the job's outermost count has started over
         self.goes_on = False  # with the same model, as the log has just said, even if a count starts over
         self.is_nested = False  # in numbered rounds or the like, through which one model goes on
@@ -103,21 +102,26 @@ class Steps:
         epoch = self.stated_epoch
         if epoch is None:
             return None
-        starts_over = epoch <= 1 and epoch + 1 < self._last_epoch
-        self._last_epoch, step = epoch, self._epochs.steps(epoch, starts_over=starts_over)
-        self._laps += self._epochs.has_started_over and not (self.goes_on or self.is_nested)
+        step = self._epochs.steps(epoch, starts_over=epoch <= 1 and epoch + 1 < self._epochs.last)
+        self._count_lap(self._epochs.has_started_over)
         return step
 
     def begin_phase(self, loop: TrainingLoop, before: float) -> None:
         """A new loop, of another length, takes over a curve."""
         loop.go_on_from(before)
-        self._laps += self.stated_epoch is None and not self.goes_on
+        self._count_lap(self.stated_epoch is None)
+
+    def _count_lap(self, is_outermost: bool) -> None:
+        if is_outermost and not (self.goes_on or self.is_nested):
+            self._laps += 1
 
     def lap(self, loop: TrainingLoop | None) -> int:
         """A loop that goes on while the epochs start over holds them, and stays in its lap."""
-        if loop and loop.lap is None:
+        if loop is None:
+            return self._laps
+        if loop.lap is None:
             loop.lap = self._laps
-        return self._laps if loop is None or loop.lap is None else loop.lap
+        return loop.lap
 
     def place(self, loop: TrainingLoop | None = None) -> Place:
         loop = loop or self.stated_loop
@@ -146,5 +150,5 @@ class Steps:
         loop = self._loops[key]
         if loop.advance(at.step or 0, at, epoch, self.first_epoch):
             loop.lap = None
-            self._laps += self.stated_epoch is None and not (self.goes_on or at.unit in _PER_EPOCH_UNITS)
+            self._count_lap(self.stated_epoch is None and at.unit not in _PER_EPOCH_UNITS)
         return loop

@@ -154,3 +154,8 @@ def test_each_of_a_trainers_runs_has_its_summary(job):
 def test_fits_of_one_epoch_lose_no_point(job):
     text = lines(*(f"4/4 - 0s - 2ms/step - loss: {loss} - val_loss: {loss}5" for loss in LEARNING))
     assert job().write(text).finish().curves["loss"] == [[4, 2], [8, 1], [12, 0.5]]
+
+
+def test_a_setting_announces_no_phase(job):
+    text = f"Namespace(resume='', finetune=False)\n{fit(LEARNING)}" * 2
+    assert runs(job().write(text)) == {"loss": [2, 2]}
