@@ -101,9 +101,8 @@ def _chart(client: QueueClient, board: Leaderboard, most: int) -> Chart:
             setting = f"{printable(job.sweep_word or '')} {setting}"
         if board.over:
             is_whole = all(ranking.caveat(one) is None for one in jobs)
-            caveat = (
-                "" if is_whole else ", several runs" if jobs[0] in ranking.several_runs else ", unfinished"
-            )
+            why_not = ", several runs" if jobs[0] in ranking.several_runs else ", unfinished"
+            caveat = "" if is_whole else why_not
             words = f"{setting or printable(job.sweep or label(job))} (n={len(series)}{caveat})"
             curves.append((words, mean_trace(series, most)))
         else:

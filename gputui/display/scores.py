@@ -149,6 +149,8 @@ def sweep_in_words(sweep: SweepDigest) -> str:
         )
         score = pairs({sweep["metric"]: sweep["score"]})
         best = f"best {score}, job {sweep['best']} {pairs(sweep['params'])}".strip() + f"; {remarks}"
+    elif sweep["caveat"]:
+        best += f", since {sweep['caveat']}"
     return f"{sweep['name']}: {best.strip()} ({count_states(sweep['counts'])})"
 
 

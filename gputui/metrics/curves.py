@@ -7,7 +7,7 @@ from math import inf
 
 from gputui.metrics.names import AFTERWARDS, KNOB, is_result, kind_of
 from gputui.metrics.pointfile import PointWriter
-from gputui.metrics.runs import Laps, run_starts
+from gputui.metrics.runs import MOST_LAPS, Laps, run_starts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -123,7 +123,8 @@ class Curves:
             ):
                 continue
             own = step if step is not None else (latest.step if latest.step > 0 else 0) + latest.counted
-            if (lap or 0) > (laps := latest.laps).number:
+            laps = latest.laps
+            if (lap or 0) > laps.number and len(laps.all) < MOST_LAPS:
                 laps.begin(lap or 0, name, own, value)
                 latest.apart, latest.held = latest.apart + latest.held, []
             if own > latest.furthest and not latest.held and own != trained_until:
@@ -168,11 +169,7 @@ class Curves:
             ) and part in latest.parts:  # said twice, as by two workers
                 return False
             # A later training has its own final step, at which a lone value is as regular as the first was.
-            is_further = (
-                latest.laps.all[-1].position < latest.laps.count
-                if step > latest.step
-                else part in latest.parts
-            )
+            is_further = not latest.laps.has_begun_anew() if step > latest.step else part in latest.parts
             if is_further and self._is_afterwards(latest, kind, values):
                 latest.held.append(point)
                 self.record({name + AFTERWARDS: value}, latest.source, step, COARSE, at, latest.laps.number)

@@ -13,8 +13,8 @@ from gputui.metrics.directions import higher_is_better
 from gputui.metrics.names import OTHER, is_result, kind_of
 from gputui.model.report import RunStart
 
-_MOST_LAPS = 200  # of one curve; any later ones belong to its last run
-_RECENT = 32  # values of a curve, whose last quarter says how far it has got
+MOST_LAPS = 200  # of one curve; any later ones belong to its last run
+_RECENT = 32  # values of a lap, whose last quarter says how far its curve has got
 # A new model's first report lacks these shares of the progress so far: on average, and in every curve.
 _MEAN_SETBACK, _LEAST_SETBACK = 0.5, 0.3
 _LEAST_PROGRESS = 0.02  # of a curve's size
@@ -42,10 +42,14 @@ class Laps:
         self.recent: deque[float] = deque(maxlen=_RECENT)
 
     def begin(self, number: int, name: str, step: float, value: float) -> None:
+        setback = _setback(name, self.all[0].value, list(self.recent), value) if self.recent else None
+        self.all.append(_Lap(number, self.count, step, value, setback))
         self.number = number
-        if len(self.all) < _MOST_LAPS:
-            setback = _setback(name, self.all[0].value, list(self.recent), value) if self.recent else None
-            self.all.append(_Lap(number, self.count, step, value, setback))
+        self.recent.clear()
+
+    def has_begun_anew(self) -> bool:
+        """Tell whether its last lap has no value yet."""
+        return self.all[-1].position == self.count
 
     def of_training(self) -> list[_Lap]:
         """A lap with a lone value is an evaluation."""

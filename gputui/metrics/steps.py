@@ -40,12 +40,11 @@ class TrainingLoop:
             self._per_epoch |= is_new_epoch and not self.spans_epochs
         elif count == last:
             # A bar may be given its new label before it moves or is reset, unless it is only ever drawn full.
-            is_a_bar = at.unit.endswith("bar")
-            if is_a_bar and self._seen_part_way and count:
+            is_another = epoch != self.epoch or at.unit == "rich bar"  # which is drawn once in a file
+            is_redrawn = at.unit.endswith("bar") and (self._seen_part_way or not is_another)
+            if is_redrawn and count:
                 return False
-            starts_over = (
-                not self._seen_part_way if is_a_bar else epoch != self.epoch
-            ) and not self.spans_epochs
+            starts_over = is_another and not is_redrawn and not self.spans_epochs
         elif is_new_epoch and not (self.restarted or (at.epochs and counts_one_epoch)):
             self.spans_epochs, self._per_epoch = True, False
         self._seen_part_way |= count < total

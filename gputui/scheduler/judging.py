@@ -131,9 +131,8 @@ class Judging:
             if stopping and split_metric(metric)[0] != stopping["metric"]:  # a later submission changed it
                 metric = f"{stopping['metric']}:{'max' if stopping['maximise'] else 'min'}"
             steering = stopping or design_of(self._database, job.id)
-            seen = self._seen[family] = _Seen(
-                record.sweep or "", metric, steering["pick"] if steering else None
-            )
+            pick = steering["pick"] if steering else None
+            seen = self._seen[family] = _Seen(record.sweep or "", metric, pick)
             if metric:
                 members = read_members(self._database, *family_of(self._database, job.id))
                 trials = StoredTrials(self._database, self._histories, [member.job for member in members])

@@ -62,13 +62,14 @@ def best_of(database: Database, sweep: Sweep) -> SweepDigest:
     ranking = rank(trials, Rule(sweep.metric, sweep.pick))
     results = read_records(database, [job for job in ranking.ids[:1] if ranking.placed])
     best = results[0] if results else None
+    unscored = "some trials hold several runs" if ranking.several_runs else None
     return {
         "name": sweep.name,
         "counts": sweep.counts,
         "metric": ranking.metric,
         "goal": ("max" if ranking.maximise else "min") if ranking.has_direction else None,
         "best": best.id if best else None,
-        "caveat": None if best is None else score_caveat(ranking.scores[best.id], ranking.metric, best),
+        "caveat": (best and score_caveat(ranking.scores[best.id], ranking.metric, best)) or unscored,
         "score": ranking.scores[best.id].value if best else None,
         "params": best.params if best else {},
     }

@@ -26,6 +26,7 @@ def models(lab):
 def test_the_last_model_does_not_stand_for_the_job_unless_it_is_picked(models):
     assert scores(models) == [(1, None, "several runs"), (2, None, "several runs")]
     assert "val_acc comes from several trainings" in models.run("results").stderr
+    assert "no result, since some trials hold several runs" in models.run("summary").stdout
     assert scores(models, "--pick", "best") == [(1, 0.9, None), (2, 0.7, None)]
     assert scores(models, "--metric", "val_acc.max") == [(1, 0.9, None), (2, 0.7, None)]
     assert scores(models, "--at-step", 2) == [(1, 0.9, None), (2, 0.6, None)]

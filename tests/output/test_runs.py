@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from gputui.metrics.runs import MOST_LAPS
 from tests.output.test_formats import bar
 from tests.output.test_steps import lines
 
@@ -159,3 +160,8 @@ def test_fits_of_one_epoch_lose_no_point(job):
 def test_a_setting_announces_no_phase(job):
     text = f"Namespace(resume='', finetune=False)\n{fit(LEARNING)}" * 2
     assert runs(job().write(text)) == {"loss": [2, 2]}
+
+
+def test_a_curve_that_starts_over_without_end_keeps_its_points_and_few_runs(job):
+    run = job().write(fit(LEARNING) * (MOST_LAPS + 50))
+    assert len(runs(run)["loss"]) == MOST_LAPS and len(run.curves["loss"]) == 3 * (MOST_LAPS + 50)

@@ -244,3 +244,13 @@ async def test_the_sweep_view_copies_its_table(lab, screen):
         await ui.press("Y")
         await ui.sees("copied the table as LaTeX")
         assert ui.app.clipboard == lab.run("results", "--format", "latex").stdout
+
+
+async def test_the_sweep_view_says_why_trials_of_several_runs_have_no_score(lab, screen):
+    command = "for n in 1 2 1 2; do echo epoch $n loss=$((9 - n * n)).{x}; done"
+    lab.run("add", "--wait", "--metric", "loss", "--matrix", "x=2,1", command)
+    async with screen() as ui:
+        await ui.press("w")
+        await ui.sees("its trials hold several runs")
+        await ui.press("b")
+        await ui.sees("best 5.1")

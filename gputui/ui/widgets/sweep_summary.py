@@ -42,6 +42,11 @@ class SweepSummary(Canvas):
             best = gains.records[-1]
             where = f" (job {best.job}, after {format_duration(best.seconds)})"
             parts.append([("best ", "dim"), (format_number(best.score), "green bold"), (where, "dim")])
+        elif ranking.several_runs:
+            words = (
+                f"its trials hold several runs, so {ranking.metric} has no one score; see `gputui results`"
+            )
+            parts.append([(printable(words), "yellow")])
         elif ranking.metric and ranking.reported and not ranking.scores:
             seen = printable(
                 f"no trial has reported {ranking.metric} yet; seen: {', '.join(ranking.reported[:12])}"
