@@ -43,10 +43,7 @@ class SweepSummary(Canvas):
             where = f" (job {best.job}, after {format_duration(best.seconds)})"
             parts.append([("best ", "dim"), (format_number(best.score), "green bold"), (where, "dim")])
         elif ranking.several_runs:
-            words = (
-                f"its trials hold several runs, so {ranking.metric} has no one score; see `gputui results`"
-            )
-            parts.append([(printable(words), "yellow")])
+            parts.append([("its trials hold several runs, and so no score; see `gputui results`", "yellow")])
         elif ranking.metric and ranking.reported and not ranking.scores:
             seen = printable(
                 f"no trial has reported {ranking.metric} yet; seen: {', '.join(ranking.reported[:12])}"
