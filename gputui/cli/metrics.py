@@ -42,10 +42,10 @@ def metrics(home: Home, arguments: Given) -> None:
         raise InputError("choose --csv or --json")
     selection = given_jobs(arguments, required=True)
     with open_queue(home) as client:
-        if arguments.sources:
-            _print_sources(client, client.read.ids(selection), arguments)
-            return
         ids = client.read.ids(selection)
+        if arguments.sources:
+            _print_sources(client, ids, arguments)
+            return
         points = _points(client, ids, arguments.metrics, arguments.all_attempts)
         if arguments.json:
             print_json_list(points)

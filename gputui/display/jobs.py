@@ -272,10 +272,10 @@ def details(
 
 
 def _runs_in_words(job: JobRecord) -> str | None:
-    name = max(job.run_starts, key=lambda name: len(job.run_starts[name]), default=None)
-    if name is None:
+    if not (starts := job.run_starts):
         return None
-    steps = [format_step(step) for step, _ in job.run_starts[name]]
+    name = max(starts, key=lambda name: len(starts[name]))
+    steps = [format_step(step) for step, _ in starts[name]]
     some = ", ".join(steps[:_MOST_RUNS]) + (", ..." if steps[_MOST_RUNS:] else "")
     return f"{len(steps)} trainings share its curves, and in {name} they begin at steps {some}"
 

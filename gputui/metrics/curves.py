@@ -252,7 +252,7 @@ class Curves:
 
     def starts(self) -> dict[str, list[RunStart]]:
         """Return where each training begins, in the curves that have started over."""
-        if not any(latest.laps.all[1:] for latest in self.by_name.values()):
+        if not any(len(latest.laps.all) > 1 for latest in self.by_name.values()):
             return {}
         by_source: dict[int, dict[str, Laps]] = {}
         for name, latest in self.by_name.items():

@@ -64,7 +64,7 @@ def run_starts(curves: Mapping[str, Laps]) -> dict[str, list[RunStart]]:
     """
     afresh, found = _laps_of_new_models(curves), {}
     for name, laps in curves.items():
-        if laps.all[1:]:
+        if len(laps.all) > 1:
             runs = groupby(laps.all, key=lambda lap: bisect_right(afresh, lap.number))
             firsts = [next(of_a_run) for _, of_a_run in runs]
             found[name] = [(lap.step, lap.value if isfinite(lap.value) else None) for lap in firsts]

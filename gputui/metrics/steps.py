@@ -110,8 +110,8 @@ class Steps:
         loop.go_on_from(before)
         self._count_lap(self.stated_epoch is None)
 
-    def _count_lap(self, is_outermost: bool) -> None:
-        if is_outermost and not (self.goes_on or self.is_nested):
+    def _count_lap(self, job_starts_over: bool) -> None:
+        if job_starts_over and not (self.goes_on or self.is_nested):
             self._laps += 1
 
     def lap(self, loop: TrainingLoop | None) -> int:

@@ -130,7 +130,7 @@ class Judging:
             metric = record.metric or ""
             if stopping and split_metric(metric)[0] != stopping["metric"]:  # a later submission changed it
                 metric = f"{stopping['metric']}:{'max' if stopping['maximise'] else 'min'}"
-            steering = stopping or design_of(self._database, job.id)
+            steering = stopping or (design_of(self._database, job.id) if family.searches else None)
             pick = steering["pick"] if steering else None
             seen = self._seen[family] = _Seen(record.sweep or "", metric, pick)
             if metric:

@@ -56,17 +56,17 @@ def _changed_at(path: str) -> float:
         return 0.0
 
 
-def _start_of(path: str) -> bytes:
+def _start_of(path: str, size: int = 65536) -> bytes:
     try:
         with open(path, "rb") as file:
-            return file.read(65536)
+            return file.read(size)
     except OSError:
         return b""
 
 
 def _first_entry_of(run: str) -> bytes:
     """Return the start of a W&B run's log: `2026-05-04 09:30:01,275 INFO MainThread:7808 [wandb_init.py…`."""
-    return _start_of(f"{os.path.dirname(run)}/logs/debug.log")[:200]
+    return _start_of(f"{os.path.dirname(run)}/logs/debug.log", 200)
 
 
 def _by_age(path: str) -> tuple[bool, bytes, str]:
