@@ -57,7 +57,9 @@ class Model(lightning.LightningModule):
         self.layer = torch.nn.Linear(1, 1)
     def training_step(self, batch):
         open(f"training-{self.global_rank}", "w").close()
-        time.sleep(0.05)
+        # Lightning's handler can hang unless the signal finds every rank at the same place in a step.
+        while ranks > 1 and not self.trainer.received_sigterm:
+            time.sleep(0.05)
         return self.layer(batch).sum()
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), lr=0.01)
