@@ -11,7 +11,6 @@ from gputui.metrics.series import plain_step
 from gputui.model import states
 from gputui.model.digest import SweepDigest
 from gputui.model.records import JobRecord
-from gputui.model.report import runs_in
 from gputui.model.units import format_duration, format_number, format_step
 from gputui.sweeps.also import mean_over
 from gputui.sweeps.gains import Gains
@@ -23,7 +22,6 @@ from gputui.sweeps.scoring import score_caveat
 
 def caveat_in_words(ranking: Ranking, job: JobRecord) -> str | None:
     """Return why its score is no result, or is to be doubted."""
-    score = ranking.scores.get(job.id)
     match ranking.caveat(job.id):
         case Caveat.UNFINISHED:
             return "unfinished"
@@ -41,15 +39,13 @@ def caveat_in_words(ranking: Ranking, job: JobRecord) -> str | None:
             return "several runs"
         case Caveat.SILENT:
             return "no score" if ranking.metric and job.state not in states.WAITING else None
-    return score_caveat(score, ranking.metric, job) if score else None
+    return score_caveat(ranking.scores.get(job.id), ranking.goal, job)
 
 
 def note_on(ranking: Ranking, job: JobRecord) -> str:
     score = ranking.scores.get(job.id)
     folds = f"mean of {score.folds} folds" if score and score.folds else None
-    runs = runs_in(job.notes, ranking.metric or "")
-    shared = f"from one of {runs} runs" if score and runs > 1 else None
-    return "; ".join(filter(None, (caveat_in_words(ranking, job), folds, shared)))
+    return "; ".join(filter(None, (caveat_in_words(ranking, job), folds)))
 
 
 def several_runs_in_words(jobs: list[JobRecord], metric: str) -> str:

@@ -69,7 +69,7 @@ def best_of(database: Database, sweep: Sweep) -> SweepDigest:
         "metric": ranking.metric,
         "goal": ("max" if ranking.maximise else "min") if ranking.has_direction else None,
         "best": best.id if best else None,
-        "caveat": (best and score_caveat(ranking.scores[best.id], ranking.metric, best)) or unscored,
+        "caveat": (best and score_caveat(ranking.scores[best.id], ranking.goal, best)) or unscored,
         "score": ranking.scores[best.id].value if best else None,
         "params": best.params if best else {},
     }

@@ -54,12 +54,14 @@ def score_of(series: Series, goal: Goal, at_step: float | None, last: float) -> 
     return whole._replace(value=series.values[index], step=series.steps[index])
 
 
+def _given(notes: MetricNotes | None, goal: Goal) -> float | None:
+    """Return the value that the script has put in its summary."""
+    return notes.get("declared", {}).get(goal.metric, {}).get("value") if notes else None
+
+
 def as_declared(score: Score, goal: Goal, notes: MetricNotes, may_be_given: bool) -> Score:
-    """Return the mean of its folds or, where it `may_be_given`, the value that the script has put in its
-    summary.
-    """
-    given = notes.get("declared", {}).get(goal.metric, {}).get("value")
-    if may_be_given and given is not None:
+    """Return the mean of its folds or, where it `may_be_given`, the script's own summary."""
+    if may_be_given and (given := _given(notes, goal)) is not None:
         return score._replace(value=given, step=None)
     if not (folds := notes.get("folds", {}).get(goal.metric)):
         return score
@@ -76,7 +78,7 @@ def open_runs(notes: MetricNotes | None, goal: Goal, is_chosen: bool) -> int:
         return 0
     if "runs" in notes:  # Hydra's, among which there is no choosing
         return notes["runs"]
-    is_given = "value" in notes.get("declared", {}).get(goal.metric, {})
+    is_given = _given(notes, goal) is not None
     return 0 if is_chosen or is_given or goal.summary != "last" else runs_in(notes, goal.metric)
 
 
@@ -89,9 +91,13 @@ def hold_several_runs(runs: Iterable[int]) -> bool:
     return any(are_several) and 2 * sum(are_several) >= len(are_several)
 
 
-def score_caveat(score: Score, metric: str | None, job: JobRecord) -> str | None:
-    if metric in job.stale_metrics:
+def score_caveat(score: Score | None, goal: Goal | None, job: JobRecord) -> str | None:
+    if score is None or goal is None:
+        return None
+    if goal.metric in job.stale_metrics:
         return "may be stale"
     if not isfinite(score.last_value):
         return "not finite later"
-    return None
+    runs = runs_in(job.notes, goal.metric)
+    is_of_all = goal.summary == "mean" or score.value == _given(job.notes, goal)
+    return f"from one of {runs} runs" if runs > 1 and not is_of_all else None

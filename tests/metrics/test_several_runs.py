@@ -8,6 +8,7 @@ from tests.lab import eventually
 
 # Each argument is one training's accuracies.
 TRIAL = 'for fit; do n=0; for value in $fit; do echo "epoch $((n += 1)) val_acc=$value"; done; done'
+PICKED = "from one of 2 runs"
 
 
 def scores(lab, *flags):
@@ -27,12 +28,15 @@ def test_the_last_model_does_not_stand_for_the_job_unless_it_is_picked(models):
     assert scores(models) == [(1, None, "several runs"), (2, None, "several runs")]
     assert "val_acc comes from several trainings" in models.run("results").stderr
     assert "no result, since some trials hold several runs" in models.run("summary").stdout
-    assert scores(models, "--pick", "best") == [(1, 0.9, None), (2, 0.7, None)]
-    assert scores(models, "--metric", "val_acc.max") == [(1, 0.9, None), (2, 0.7, None)]
-    assert scores(models, "--at-step", 2) == [(1, 0.9, None), (2, 0.6, None)]
+    assert scores(models, "--pick", "best") == [(1, 0.9, PICKED), (2, 0.7, PICKED)]
+    assert scores(models, "--metric", "val_acc.max") == [(1, 0.9, PICKED), (2, 0.7, PICKED)]
+    assert scores(models, "--at-step", 2) == [(1, 0.9, PICKED), (2, 0.6, PICKED)]
+    means = [(1, pytest.approx(0.425), None), (2, pytest.approx(0.4), None)]
+    assert scores(models, "--metric", "val_acc.mean") == means
     models.run("edit", "--pick", "last", "s")
-    assert "from one of 2 runs" in models.run("results").stdout
-    assert scores(models) == [(2, 0.7, None), (1, 0.5, None)]
+    assert scores(models) == [(2, 0.7, PICKED), (1, 0.5, PICKED)]
+    for command in ("results", "results --csv", "summary"):
+        assert PICKED in models.run(*command.split()).stdout
 
 
 def test_nothing_is_deleted_or_follows_a_winner_meanwhile(models):
@@ -94,7 +98,7 @@ def test_a_search_is_not_given_up_for_want_of_a_choice(lab):
 @pytest.mark.parametrize(
     ("seconds", "expected"),
     [
-        ([".6 .7", ".6 .8", ".1 .9"], [(3, 0.9, None), (2, 0.8, None), (1, 0.7, None)]),
+        ([".6 .7", ".6 .8", ".1 .9"], [(3, 0.9, PICKED), (2, 0.8, None), (1, 0.7, None)]),
         ([".1 .7", ".1 .8", ".6 .6"], [(job, None, "several runs") for job in (1, 2, 3)]),
     ],
     ids=["most go on", "most begin afresh"],
