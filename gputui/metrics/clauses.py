@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gputui.metrics.names import FILLER, KNOB, OTHER, SETTING, SPLITS, SURE_RESULT, is_result, kind_of, tidy
 
 AVERAGES = ("average", "avg", "mean", "running", "total")
-EXTREMES = ("best", "highest", "lowest", "max", "maximum", "min", "minimum")
+EXTREMES = ("best", "highest", "lowest", "largest", "smallest", "max", "maximum", "min", "minimum")
 # After these words, a number says which of several things a line is about.
 ONE_OF_SEVERAL = re.compile(
     r"\b(class|client|horizon|layer|domain|subject|agent|dataloader)(?:_id)?[ :#=\[]{0,3}(\d{1,4})"
@@ -22,7 +22,7 @@ _BREAK = re.compile(
 _REMARK = re.compile(r"(?<=\w) *\(((?:[^()]|\([^()]*\))*)\)$")
 _WORD = re.compile(r"[\w@](?:[\w/@.^-]*\w)?")
 _NAME = re.compile(r"(?:\d+[dD]?_)?[^\W\d_]")
-_COUNT = re.compile(r"(?i)(?:e|ep|@?epoch|it|iter|step)?\d+")
+_COUNT = re.compile(r"(?i)(?:e|ep|@?epoch|it|iter|step)?-?\d+")
 _PREPOSITIONS = {"on", "of", "for", "at", "after", "over", "in", "per"}
 _VERBS = ("is", "was", "of", "value", "reached")
 _SPLIT_WORD = re.compile(
@@ -94,6 +94,7 @@ def _of_a_result(clause: Clause, before: list[str], after: list[str], remark: li
     if is_prose or is_a_time or is_of_another or before[-1:] == ["from"]:
         return Clause(" ".join((clause.lead, *words, name)), ":")
     prefix = next((word for word in map(str.lower, (*before[-1:], *after, *remark)) if word in SPLITS), "")
+    prefix = prefix if last_split(" ".join(words)) else ""  # "after training" is none
     of_what = [word.lower() for word in after[cut:] if is_a_detail(word) and word != "network"][-2:]
     details = (*(word.lower() for word in (*before, *remark) if is_a_detail(word)), *of_what)
     if of_what and not prefix:  # the accuracy of one class is never the plain `accuracy`

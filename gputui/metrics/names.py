@@ -33,7 +33,7 @@ _COUNTER = re.compile(
 )
 _SETTING = re.compile(
     r"(?:^|[_/.-])(?:v_num|version|port|pid|seed|(?<!mean_)rank|(?<!loss_)id|size|workers|epochs|steps|iters|dropout|decay|momentum"
-    r"|weight|coef|date|timestamp|line|code|errno|device|gpus?|cuda|python|torch|total|eta|progress"
+    r"|weight|coef|date|timestamp|line|code|errno|device|gpus?|cuda|python|torch|total|eta|progress|status|seen"
     r"|weights|coeff|coefficient|patience|imgsz|interval|freq|frequency|every|thr|split|range|list|lambdas|mom"
     r"|smoothing|regulari[sz]ation|floor|factor|multiplier|dim|layers|heads|channels|classes|params|parameters|samples|examples|images"
     r"|instances|labels|batches|iterations|updates|bsz|wpb|fold|run|trial|support|min_\w*delta"
@@ -47,7 +47,7 @@ _SETTING = re.compile(
 )
 _COEFFICIENT = re.compile(r"(?:dice|iou|jacc?ard|corr\w*)_coef\w*$")  # a result, unlike `entropy_coef`
 _TIMING = re.compile(
-    r"(?:^|[_/.-])(?:time|runtime|elapsed|duration|remaining|clock|secs?|seconds?|ms|hrs|speed|throughput|[fisuw]ps"
+    r"(?:^|[_/.-])(?:time|runtime|elapsed|duration|remaining|clock|secs?|seconds?|ms|hrs|speed|(?:through|e?t)puts?|[fisuw]ps"
     r"|mem|memory|v?ram|gb|mb|[gmt]?flop?s|mfu)(?:$|[_/.-])|(?:reader|batch|data)_cost$|/s$|persec|^(?:data|[bd]t|step_avg)$"
     r"|^(?:data|updt|step|iter|wall|train|val)_(?:s|t|min)$"
 )

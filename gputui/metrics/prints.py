@@ -41,7 +41,6 @@ _COUNTED_ON = ("step", "iter", "episode", "global_step")
 _SPLIT_ENTRY = re.compile(r"""(?i)["'](?:mode|split|phase|stage)["']: ?["'](\w{3,10})["']""")
 _OF_SETTINGS = re.compile(r"weight|config|\bargs|param|\bcfg|option|setting")
 _TRAINERS_KEYS = {"learning_rate", "eval_runtime", "train_runtime"}
-_NAMED_DICT = re.compile(r"\b\w+=\{")
 
 
 class PrintReader:
@@ -91,8 +90,6 @@ class PrintReader:
         self._note(pairs if at else self.sections.of_table(pairs), at, ended=at.step is None)
 
     def _read_dict(self, text: str, brace: int) -> None:
-        if named := _NAMED_DICT.search(text, 0, brace + 1):
-            brace = named.start()
         entries, lead, wanted = read_entries(text[brace:]), text[:brace].lower(), self._curves.ranking_metric
         pairs = [] if _OF_SETTINGS.search(lead.rpartition(" - ")[2]) else metrics_among(entries, wanted)
         split = last_split(" ".join((lead.replace("train_inner", ""), *_SPLIT_ENTRY.findall(text))).lower())
@@ -101,8 +98,6 @@ class PrintReader:
             self._progress.saw_results()
         elif lead or not (pairs or at.step is not None):
             self._progress.lengths.read(text.lower())
-            if re.search(r"\d\.\d", lead):  # a result, and the settings that gave it
-                self._read_plain(text[:brace])
             return
         if whose := split or ("" if at else label_in(lead)):
             pairs = qualified(pairs, whose)

@@ -49,7 +49,6 @@ class Line(NamedTuple):
     statement: Statement
     place: Place
     names: frozenset[str]
-    is_in_a_run: bool = False  # its statement printed the line before it too, with no count between
 
 
 PART_OF_AN_EVALUATION = Statement(("batch",), has_step=True)
@@ -164,8 +163,7 @@ class Statements:
             if came_once and not is_an_echo and (line.place, line.names) == (last.place, last.names):
                 self._label_owner(name, last.statement, statement)
         if sharers[statement] == main:
-            is_in_a_run = last is not None and last[:2] == (statement, line.place)
-            self._last[name] = line._replace(statement=statement, is_in_a_run=is_in_a_run)
+            self._last[name] = line._replace(statement=statement)
         return sharers[statement] or None
 
     def _label_owner(self, name: str, owner: Statement, peer: Statement) -> None:
@@ -231,8 +229,7 @@ def _goes_on(line: Line, last: Line) -> bool:
     new, old = line.statement, last.statement
     count, last_count = (each.place[0 if new.has_epoch else 1] for each in (line, last))
     starts_over = 0 <= count <= 1 < last_count and old != BAR  # a summary may follow a bar, at `[1/10]`
-    takes_over = last.is_in_a_run and line.names == last.names and _are_alike(new.words, old.words)
-    is_a_phase = (starts_over or takes_over) and (set(new.words) ^ set(old.words)).isdisjoint(_TELLING)
+    is_a_phase = starts_over and (set(new.words) ^ set(old.words)).isdisjoint(_TELLING)
     is_by_epochs = new.has_epoch and not new.has_step  # so the steps of other lines do not move it on
     is_next = is_a_phase or (count > last_count if is_by_epochs else line.place > last.place)
     is_alike = new.counts == old.counts and not new.under and PART_OF_AN_EVALUATION not in (new, old)

@@ -15,15 +15,13 @@ _COUNT = re.compile(r"(\d{1,15})(?:/(\d{1,15}))?")
 _NO_HEADER = re.compile(r"=|: |\d\.\d{3}|(?<![^\s|,])\d[\d.]*(?![^\s|,])")  # it has a value
 _RULING = re.compile(r"[|│┃\t]|  |,\S")
 _WIDE_GAP = re.compile(r"[|│┃&\t,]| {2,}")
+_CELL_WALL = re.compile(r"[|│\t,]")
 _ANY_GAP = re.compile(r"[|│┃&\\\t, ]+")
 # A list is one cell, and a unit or a spread is none.
 _LIST_OR_UNIT = re.compile(r"(\[[^][]{1,400}\])|(?<=\d) {1,9}(?:m?s|sec|min)\b| ?± ?[\d.]+")
 _HEADING = re.compile(r"#|\d?[A-Za-z][\w/@.()% -]{0,127}(?::0?\.95)?")
 _GROUP = re.compile(r"([A-Za-z]+)\(([PR])$")  # Ultralytics: Box(P R mAP50 mAP50-95)
 _ABBREVIATED = {"P": "precision", "R": "recall", "e": "epoch", "E": "epoch", "#": "step"}
-_SUBJECTS = re.compile(
-    r"(?i)(?:model|method|algorithm|classifier|config|variant|policy|split|(?:data)?set)\w*"
-)
 _BOX_ROW = re.compile(r" {0,8}[|│]( {0,80})([^\W\d][^|│]{0,200})[|│]([^|│]{0,200})[|│]")
 _OPEN_ROW = re.compile(rf" {{0,80}}(\S{{1,128}}) {{2,120}}({NUMBER})")
 _STEP_NAMES = ("total_timesteps", "global_step", "step", "totalenvinteracts", "iteration", "iter")
@@ -86,37 +84,36 @@ class TableColumns:
         if self._lines_left <= 0:
             self._once = []
         text = _LIST_OR_UNIT.sub(lambda found: ";".join(_NUMBER.findall(found[1] or "")), text)
-        if "=" in text or ": " in text or not (cells := _cells(_ANY_GAP, text)):
+        if "=" in text or ": " in text or not (words := _cells(_ANY_GAP, text)):
             return None
-        count = _COUNT.fullmatch(cells[0])
-        headers = self._counted if count and self._counted else once
-        if all(len(names) != len(cells) for names in headers):  # a time such as `2m 10s` is one cell
-            cells = _cells(_WIDE_GAP, text)
-        if not (names := next((names for names in headers if len(names) == len(cells)), None)):
-            return None
-        at, subject, is_overall = Counters(), "", cells[0] in ("all", "global")
-        if headers is once:
-            is_a_name = KNOB <= kind_of(cells[0]) <= OTHER and not (is_overall or count)
-            if is_a_name and _SUBJECTS.fullmatch(names[0]):
-                subject = "_".join(re.findall(r"\w+", cells[0].lower())) + "_"
-            goes_on = bool(subject or (is_result(names[0]) and not count and _NUMBER.fullmatch(cells[0])))
-            if not (goes_on or is_overall):  # a class, or a threshold
+        headers = self._counted if self._counted and _COUNT.fullmatch(words[0]) else once
+        # A time such as `2m 10s` is one cell, and between rulings a cell may be empty.
+        ways = words, _cells(_WIDE_GAP, text), [cell.strip() for cell in _CELL_WALL.split(text.strip(" |│"))]
+        fitting = ((names, cells) for cells in ways for names in headers if len(names) == len(cells))
+        names, cells = next(fitting, ([], []))
+        if headers is once and names:
+            goes_on = is_result(names[0]) and _NUMBER.fullmatch(cells[0]) and not cells[0].isdigit()
+            if not (goes_on or cells[0] in ("all", "global")):  # a class, a model or a threshold
                 return None
-            self._once, self._lines_left = once if goes_on else [], 2 if subject else 1
-        elif len(headers) == 2:  # a column of marks is empty in some rows, as skorch's `cp` is
-            headers.append([name for name, cell in zip(names, cells, strict=True) if cell not in "+*"])
-        pairs = []
-        for name, cell in zip(names, cells, strict=True):
-            kind, figures = kind_of(name), cell.rstrip("%").split(";")
-            is_a_metric = kind > OTHER or name == wanted or (kind >= KNOB and not cell.isdigit())
-            if kind == COUNTER and not subject and (count := _COUNT.fullmatch(cell)):
-                if name.lower().startswith("ep") and name != "episode":
-                    at.epoch, at.epochs = int(count[1]), int(count[2] or 0)
-                else:
-                    at.step, at.total, at.unit = int(count[1]), int(count[2] or 0), name
-            elif is_a_metric and all(map(_NUMBER.fullmatch, figures)):
-                pairs += listed(subject + name, subject + name, figures, is_bracketed=True)
-        return (pairs, at) if pairs or not subject else None
+            self._once, self._lines_left = once if goes_on else [], 1
+        elif len(headers) == 2 and names:  # a column of marks is empty in some rows, as skorch's `cp` is
+            headers.append([name for name, cell in zip(names, cells, strict=True) if cell not in ("+", "*")])
+        return _reading(names, cells, wanted) if names else None
+
+
+def _reading(names: list[str], cells: list[str], wanted: str | None) -> Reading:
+    pairs, at = [], Counters()
+    for name, cell in zip(names, cells, strict=True):
+        kind, figures = kind_of(name), cell.rstrip("%").split(";")
+        is_a_metric = kind > OTHER or name == wanted or (kind >= KNOB and not cell.isdigit())
+        if kind == COUNTER and (count := _COUNT.fullmatch(cell)):
+            if name.lower().startswith("ep") and name != "episode":
+                at.epoch, at.epochs = int(count[1]), int(count[2] or 0)
+            else:
+                at.step, at.total, at.unit = int(count[1]), int(count[2] or 0), name
+        elif is_a_metric and all(map(_NUMBER.fullmatch, figures)):
+            pairs += listed(name, name, figures, is_bracketed=True)
+    return pairs, at
 
 
 class Box:

@@ -12,7 +12,7 @@ _HELD_OUT_LINE = re.compile(
     rf"({HELD_OUT_LABEL})(?: set)?[\]:| ](?!.*train)"
 )
 _BEST = re.compile(r"(?<![\w/])(?:best|highest|lowest)(?![\w/]|\.\w)")
-_COUNTS_THE_BEST = re.compile(r"best_(?:ep|step|it)[a-z]*$")
+_COUNTS_THE_BEST = re.compile(r"best[_ ](?:ep|step|it)[a-z]*$")
 _AVERAGED_MODEL = re.compile(r"\bema\b")
 _OF_ONE_METRIC = re.compile(r"m[ai]cro|weighted|balanced|top|mean|av")
 # With one of these words, a value is never the model's plain result.
@@ -47,7 +47,8 @@ class Wording:
                 self._opening = ""
         if _AVERAGED_MODEL.search(words):
             self._variant = "ema"
-        if _BEST.search(clause.lead.lower()) or (_COUNTS_THE_BEST.match(clause.name) and not self._results):
+        counts_the_best = _COUNTS_THE_BEST.search(f"{words} {clause.name}") and not self._results
+        if counts_the_best or _BEST.search(clause.lead.lower()):
             self._best = self._of_the_best = True
         if "current" in words:
             self._best = False

@@ -171,6 +171,10 @@ def twice_an_epoch(number):
             ["    [20]\tvalid's auc: 0.75", "    [40]\tvalid's auc: 0.85"],
             {"valid_auc": [[20, 0.75], [40, 0.85]]},
         ),
+        (
+            ["step 100 loss 0.5", "val_acc=0.25", "Epoch 1 done", "step 200 loss 0.25", "val_acc=0.75"],
+            {"loss": [[100, 0.5], [200, 0.25]], "val_acc": [[100, 0.25], [200, 0.75]]},
+        ),
         (["Step 10/93.75, loss: 0.5"], {"loss": [[10, 0.5]]}),
         (["iter 70 loss: 9.5 Traceback (most recent call last):"], {"loss": [[70, 9.5]]}),
         (["loss: 100%[****->] [epoch 1] loss: 0.859"], {"loss": [[1, 0.859]]}),
@@ -209,6 +213,14 @@ def test_no_point_is_lost_or_misplaced(job, printed, curves):
             ["0%| | 0/9 [00:00<?, ?it/s]Epoch: 1 [0/60] Loss: 3.5", "Epoch: 1 [9/60] Loss: 2.5"],
             {"loss": [3.5, 2.5]},
         ),
+        (
+            ["step,loss,val_loss,lr", "1,0.75,,0.1", "2,0.5,0.625,"],
+            {"loss": [0.75, 0.5], "val_loss": [0.625], "lr": [0.1]},
+        ),
+        (
+            ["| epoch | loss | acc |", "| 1 | | 0.25 |", "| 2 | 0.5 | 0.75 |"],
+            {"loss": [0.5], "acc": [0.25, 0.75]},
+        ),
         (["epoch  valid_acc  cp", "1  0.75  +", "2  0.625"], {"valid_acc": [0.75, 0.625]}),
     ],
 )
@@ -226,6 +238,16 @@ def test_names_and_rows_are_read_whole(job, printed, expected):
         (
             ["Epoch 1", "best overlap 0.8125, its loss 0.625"],
             {"best_overlap": [0.8125], "best_loss": [0.625]},
+        ),
+        (["epoch 3 acc: 0.625", "Best epoch: 2, acc: 0.75"], {"acc": [0.625], "best_acc": [0.75]}),
+        (["epoch 3 dsc 0.625", "largest dsc now: 0.75"], {"dsc": [0.625], "largest_dsc": [0.75]}),
+        (["Best Accuracy After training: 89.5"], {"best_accuracy": [89.5]}),
+        (["Epoch 7 | Batch Status: 640/50000 (1%) | Loss: 1.625"], {"loss": [1.625]}),
+        (["[Iter-64 Loss-0.567]:", "[Iter-128 Loss-0.562]:"], {"loss": [0.567, 0.562]}),
+        (["ndcg@3(0.0): 0.5875"], {"ndcg@3@0.0": [0.5875]}),
+        (
+            ["Accuracy: 0.9 on train set", "Accuracy: 0.8 on test set"],
+            {"train_accuracy": [0.9], "test_accuracy": [0.8]},
         ),
         (["Evaluation over 5 episode(s): -88.5"], {"eval_reward": [-88.5]}),
         (
