@@ -9,7 +9,7 @@ from gputui.metrics.bars import CURSOR_UP, KERAS, RICH, find_tqdm, is_side_task
 from gputui.metrics.clauses import last_split
 from gputui.metrics.counters import EPOCH, Counters, amount
 from gputui.metrics.curves import REDRAWN, Curves
-from gputui.metrics.names import SPLITS
+from gputui.metrics.names import BEARING_WORDS, SPLITS
 from gputui.metrics.pairs import Pair, qualified, read_pairs
 from gputui.metrics.prints import PrintReader
 from gputui.metrics.progress import Progress
@@ -42,10 +42,7 @@ _NEXT_PHASE = re.compile(r"(?:fine.?tun|unfr[eo]|resum|prun)(?!\w*['\"=])|(?:pha
 _OUTER_LOOP = re.compile(r"\W*(?:[a-z]+ )?(?:round|cycle|iteration|update)\W{1,3}\d[^.]*(?:epoch|\.*$)")
 _SOURCE = re.compile(r"(?:def|class) \w+[(:]|(?:for \w.* in|if|while|with) .*:$")
 # A line of prose, which has none of these, bears on nothing.
-_TELLING = (
-    r"[=:|%/\[{\t│]|  |\.\d|nan|inf"
-    r"|ep|it[er]|batch|update|round|fold|refit|data|train|val|test|dev|best|class|loss|tun|unfr|resum|prun"
-)
+_TELLING = rf"[=:|%/\[{{\t│]|  |\.\d|nan|inf|itr|batch|update|data|loss|{BEARING_WORDS}"
 
 
 class FormatReader:

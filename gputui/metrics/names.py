@@ -17,6 +17,8 @@ SPLITS = {word: word for word in _SPLITS} | {"training": "train", "testing": "te
 SPLITS |= dict.fromkeys(("crossval", "validate", "validating"), "val")
 SPLITS |= dict.fromkeys(("evaluate", "evaluating", "evaluation"), "eval")
 HELD_OUT_LABEL = "val|valid|validation|eval|test|dev"  # as a line or a name opens
+# A line with one of these may bear on later lines though it gives no value, so it is never skipped.
+BEARING_WORDS = "ep|iter|round|cycle|fold|refit|train|val|test|dev|best|class|tun|unfr|resum|prun|phase|stage"
 _WORDS = re.compile(r"[a-z]+|\d+")
 _SURE = {"loss", "acc", "accuracy", "score", "reward", "returns", "ppl", "perplexity", "objective", "metric"}
 _LIKELY = re.compile(r"loss|acc(?!um|el|es|ep|o[umr])|(?<![a-z])(?:elbo|cost)(?![a-z])")

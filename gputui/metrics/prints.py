@@ -9,7 +9,7 @@ from gputui.metrics.clauses import last_split
 from gputui.metrics.counters import GLOBAL_UNITS, Counters, read_counters
 from gputui.metrics.curves import EXACT, LOG, REDRAWN, Curves
 from gputui.metrics.dicts import counters_among, metrics_among, read_entries
-from gputui.metrics.names import KNOB, SURE_RESULT, TIMING, is_result, kind_of, split_in
+from gputui.metrics.names import KNOB, TIMING, is_result, kind_of, split_in
 from gputui.metrics.pairs import Pair, qualified, read_pairs
 from gputui.metrics.progress import Progress
 from gputui.metrics.recorder import ValueRecorder
@@ -31,10 +31,7 @@ _STAGE = re.compile(r"(?<!\d )step \d\d?(?:/| of )1?\d\b\W{1,4}[a-z]{3}")  # "St
 _PAUSE = re.compile(r"(?:resum|eval|valid|test).{0,200} at $")
 _MEASURED = re.compile(r"(?:\.\d{3,20}(?<!999)(?<!00\d)|\d ?%|nan)\W?$")  # a setting is a round figure
 _MEASURED_PAIRS = re.compile(r"[^=:]{0,40}:?(?:[^=:]{1,40}[=:]\s*-?\d+\.(?!00\d\b|999)\d{3,}\b)+[%,]?")
-_TWO_DECIMALS = re.compile(r"\.\d\d[^.]{0,40}$")
-_WEIGHT_OF_A_TERM = re.compile(
-    r"(?!train|val|test|eval|dev|total|final|av|mean|best)\w+_loss\W+[0.]*\d[0.]*$"
-)
+_ONE_FIGURE = re.compile(r"[=: ][0.]*\d[0.]*$")  # as the weight of a loss has
 _LONE_SETTING = re.compile(r"[ \t│├└─-]*[\w.-]+ *[=:] *\S+$")
 _COCO = re.compile(r"\(AP\) @\[ IoU=0\.(50:0\.95|50|75) +\| area= *all .{0,20}\] = +(\d\.\d+)")
 _COUNTED_ON = ("step", "iter", "episode", "global_step")
@@ -207,8 +204,7 @@ class PrintReader:
             return not _MEASURED.search(text)
         if self._curves.by_name or self._steps.stated_loop or _MEASURED.search(text):
             return False
-        looks_measured = kind_of(name) == SURE_RESULT or (is_result(name) and _TWO_DECIMALS.search(text))
-        may_be_one = not looks_measured or text[0].isspace() or bool(_WEIGHT_OF_A_TERM.match(text))
+        may_be_one = not is_result(name) or text[0].isspace() or bool(_ONE_FIGURE.search(text))
         return may_be_one and self._settings_in_a_row >= 2 and not read_counters(text.lower())
 
     def _read_count(self, text: str, at: Counters, aside: bool) -> None:

@@ -11,13 +11,12 @@ from collections.abc import Callable
 from operator import itemgetter
 
 from gputui.metrics.curves import LOG, Curves
+from gputui.metrics.names import BEARING_WORDS
 
 Call = tuple[dict[str, float], float | None, int]  # the values, the step and the kind that were recorded
 _TOKEN = re.compile(rb"(\d+:\d\d(?::\d\d)?(?:[.,]\d+)?|(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?|\d+)")
 _PATTERNS = (rb"\d+:[\d:]+(?:[.,]\d+)?()", rb"(-?\d+\.\d+(?:e[-+]?\d+)?)", rb"(-?\d+(?:e[-+]?\d+)?)")
-_BEARS_ON_OTHER_LINES = re.compile(
-    rb"(?i)train|val|test|dev|best|class|ep|iter|round|cycle|phase|stage|tun|fold|error|warn|rank|^\s"
-)
+_BEARS_ON_OTHER_LINES = re.compile(rf"(?i){BEARING_WORDS}|error|warn|rank|^\s".encode())
 _WATCHED, _COMMON, _MOST_SHAPES = 3, 24, 512
 
 

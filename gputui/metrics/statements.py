@@ -135,7 +135,6 @@ class Statements:
         came_once = latest and latest.lone_steps == 1 and main == name
         is_counted = statement.has_step or statement.has_epoch
         is_saving = ("saving" in statement.words or "saved" in statement.words) and not split_in(name)
-        is_aside = is_saving or statement == PART_OF_AN_EVALUATION
         if name.startswith("best"):  # it is told in many ways
             statement = Statement(under=statement.under, instead_of=statement.instead_of)
         elif not is_counted and (is_saving or (latest and value > 1 and isclose(value, 100 * latest.value))):
@@ -155,7 +154,7 @@ class Statements:
             return main
         elif main == name and _has_a_better_claim(statement, last, name, latest):
             self._hand_over(name, statement)
-        elif is_aside or _repeats(value, latest.value) or len(sharers) > _MOST_SHARERS:
+        elif is_saving or _repeats(value, latest.value) or len(sharers) > _MOST_SHARERS:
             return None
         else:
             sharers[statement] = self._another_name(name, statement, last.statement)
