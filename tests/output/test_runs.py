@@ -110,6 +110,7 @@ def test_a_lone_value_after_the_steps_start_over_is_no_training(job):
         "Fine-tuning",
         "Stage 2: all layers",
         "From here on, every layer of the network is unfrozen",
+        "Now for stage 2, in which all of the layers of the network learn",
         "Cycle 2/2",
     ],
 )
