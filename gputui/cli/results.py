@@ -23,8 +23,8 @@ from gputui.display.paper import as_latex, as_markdown
 from gputui.display.scores import (
     also_fields,
     group_fields,
-    left_out_in_words,
     note_on,
+    note_on_group,
     saving_in_words,
     score_fields,
     score_heading,
@@ -155,7 +155,9 @@ def print_leaderboard(board: Leaderboard, most: int | None = None) -> None:
     # With the score go its best and its last value, unless no trial's differs from its score.
     scores = ranking.scores.values()
     has_best = ranking.has_direction and any(score.best_value not in (None, score.value) for score in scores)
-    has_last = bool(ranking.goal and ranking.goal.summary != "last") and ranking.rule.at_step is None
+    takes_another = bool(ranking.goal and ranking.goal.summary != "last")
+    differs = takes_another or any(repr(score.last_value) != repr(score.value) for score in scores)
+    has_last = differs and ranking.rule.at_step is None
 
     def row(job: JobRecord) -> tuple[str, ...]:
         score = ranking.scores.get(job.id)
@@ -221,7 +223,7 @@ def _group_csv_rows(board: Leaderboard) -> Iterator[Row]:
         yield [
             *(group.mean, group.std, len(group.counted), " ".join(map(str, group.jobs))),
             *map(group.params.get, names),
-            left_out_in_words(group, board.ranking),
+            note_on_group(group, board.ranking),
             *_also_figures(board, group),
             score_heading(board.ranking),
             *([board.jobs[group.jobs[0]].sweep_word] if spans_sweeps else []),
@@ -237,7 +239,7 @@ def _print_groups(board: Leaderboard) -> None:
             printable(board.name_of(group.jobs)),
             *(printable(group.params.get(name, "")) for name in board.parameters),
             *map(_number, (group.mean, group.std, *_also_figures(board, group))),
-            *(str(len(group.counted)), id_ranges(group.jobs), left_out_in_words(group, board.ranking)),
+            *(str(len(group.counted)), id_ranges(group.jobs), note_on_group(group, board.ranking)),
         )
 
     metrics = (score_heading(board.ranking), *map(printable, board.also))

@@ -20,6 +20,7 @@ from gputui.model.units import plural
 from gputui.store.designs import DrawnTrial
 from gputui.sweeps.distributions import read_scalar
 from gputui.sweeps.matrix import Axis
+from gputui.sweeps.naming import ranking_in_words
 from gputui.sweeps.repeats import runs_of_a_setting, settings_space, with_repeats
 from gputui.sweeps.space import Listed, Space, canonical
 
@@ -60,6 +61,8 @@ def plan_extension(stored: Reader, name: str, given: Options) -> Plan:
     if (count := job_count(plan)) < given.get("count", 1):
         lacks = f"lacks only {plural(count, 'point')}" if count else "has all those points already"
         plan["notices"].append(f"{name} {lacks}")
+    if (ranked := stored.sweeps()[stored.sweep_id(name)]).metric:
+        plan["notices"].append(ranking_in_words(name, ranked.metric, ranked.pick))
     return plan
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from gputui.client.leaderboard import Leaderboard
 from gputui.display.jobs import id_ranges
 from gputui.display.paper import Column, Figure, FigureColumn, TextColumn
-from gputui.display.scores import left_out_in_words, note_on, score_heading
+from gputui.display.scores import note_on, note_on_group, score_heading
 from gputui.metrics.directions import higher_is_better
 from gputui.sweeps.also import mean_over
 from gputui.sweeps.config import read_command
@@ -20,7 +20,7 @@ def paper_columns(board: Leaderboard) -> list[Column]:
         for values in board.also.values():
             figures.append([Figure(*mean_over(group, values), group.is_whole) for group in board.groups])
         counts = [str(len(group.counted)) for group in board.groups]
-        notes = [left_out_in_words(group, ranking) for group in board.groups]
+        notes = [note_on_group(group, ranking) for group in board.groups]
     else:
         scores = {job: score.value for job, score in ranking.scores.items()}
         figures = [

@@ -11,9 +11,6 @@ def goals_in_words(plan: Plan) -> list[str]:
     ranked = [(sweep, metric) for sweep in plan["sweeps"] if (metric := sweep["metric"])]
     if not ranked:
         return []
-    from gputui.sweeps.naming import goal_of
+    from gputui.sweeps.naming import ranking_in_words
 
-    return [
-        f"{sweep['name']} ranks the {goal_of(metric, sweep['pick'], ()).in_words()}"
-        for sweep, metric in ranked
-    ]
+    return [ranking_in_words(sweep["name"], metric, sweep["pick"]) for sweep, metric in ranked]

@@ -17,14 +17,13 @@ from gputui.sweeps.gains import Gains
 from gputui.sweeps.groups import Group
 from gputui.sweeps.naming import no_direction
 from gputui.sweeps.ranking import Caveat, Ranking
-from gputui.sweeps.scoring import score_caveat
 
 
 def caveat_in_words(ranking: Ranking, job: JobRecord) -> str | None:
     """Return why its score is no result, or is to be doubted."""
     match ranking.caveat(job.id):
         case Caveat.UNFINISHED:
-            return "unfinished"
+            return "diverged" if job.id in ranking.diverged else "unfinished"
         case Caveat.PRUNED:
             return "pruned"
         case Caveat.FAILED:
@@ -39,7 +38,7 @@ def caveat_in_words(ranking: Ranking, job: JobRecord) -> str | None:
             return "several runs"
         case Caveat.SILENT:
             return "no score" if ranking.metric and job.state not in states.WAITING else None
-    return score_caveat(ranking.scores.get(job.id), ranking.goal, job)
+    return "; ".join(ranking.doubts(job.id)) or None
 
 
 def note_on(ranking: Ranking, job: JobRecord) -> str:
@@ -94,16 +93,21 @@ def group_fields(group: Group, ranking: Ranking, first: JobRecord) -> dict[str, 
         "host": first.host,
         **fields,
         "n": len(group.counted),
-        "caveat": left_out_in_words(group, ranking) or None,
+        "caveat": note_on_group(group, ranking) or None,
     }
 
 
-def left_out_in_words(group: Group, ranking: Ranking) -> str:
+def note_on_group(group: Group, ranking: Ranking) -> str:
+    doubts = {doubt: None for job in group.counted for doubt in ranking.doubts(job)}
+    return "; ".join(filter(None, (_left_out_in_words(group, ranking), *doubts)))
+
+
+def _left_out_in_words(group: Group, ranking: Ranking) -> str:
     """Return the trials that its mean is without."""
     counted, counts = set(group.counted), dict[str, int]()
     for job in group.jobs:
         if job not in counted:
-            caveat, state = ranking.caveat(job), ranking.states[job]
+            caveat, state = ranking.caveat(job), ranking.shown_state(job)
             words = {
                 None: "repeated",
                 Caveat.NOT_FINITE: "not finite",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from math import inf
 
+from gputui.metrics.directions import may_hold_a_place
 from gputui.metrics.names import AFTERWARDS, KNOB, is_result, kind_of
 from gputui.metrics.pointfile import PointWriter
 from gputui.metrics.runs import MOST_LAPS, Laps, run_starts
@@ -38,6 +39,7 @@ class Latest:
         "at",
         "counted",
         "furthest",
+        "gap",
         "held",
         "in_epochs",
         "laps",
@@ -57,6 +59,7 @@ class Latest:
         self.loop: TrainingLoop | None = None  # whose steps they are, if it is read from the log
         self.origin = origin  # the line or the file that it first came from
         self.step = self.furthest = -inf
+        self.gap = inf  # between its last two steps
         self.value = self.at = 0.0
         self.laps = Laps()
         self.lone_steps = 0.0  # with one value each; -inf once a step has had more
@@ -73,6 +76,7 @@ class Curves:
         self.crowded = False  # a metric was left out for want of room
         self.origin = ""  # of what is being recorded
         self.declared: dict[str, Declared] = {}
+        self.first_fold: float | None = None
         self._fold: float | None = None
         self._folds: set[float] = set()
         self._trained_until: dict[int, float] = {}  # by source
@@ -85,6 +89,7 @@ class Curves:
         while begins_it and not is_the_same and number in self._folds:
             number += _ROUND
         if len(self._folds) < _MOST_FOLDS and not is_the_same:
+            self.first_fold = self.first_fold if self._folds else number
             self._fold = number
             self._folds.add(number)
 
@@ -110,7 +115,7 @@ class Curves:
             step = None
         # A file is not read in step with the log, so a fold that the log announces is one of its laps.
         part = fold if fold is not None else self._fold if lap is None or source <= LOG else lap
-        trained_until = self._trained_until.get(source)
+        trained_until, is_a_file = self._trained_until.get(source), LOG < source < REPORTED
         for name, value in values.items():
             latest = self.by_name.get(name)
             if latest is None or latest.source < source:
@@ -127,10 +132,14 @@ class Curves:
             if (lap or 0) > laps.number and len(laps.all) < MOST_LAPS:
                 laps.begin(lap or 0, name, own, value)
                 latest.apart, latest.held = latest.apart + latest.held, []
-            if own > latest.furthest and not latest.held and own != trained_until:
+            # Lightning logs training at steps counted from 0, and a later evaluation at their number.
+            is_at_the_end = own == trained_until or (
+                is_a_file and own == latest.step + 1 and 1 < latest.gap < inf
+            )
+            if own > latest.furthest and not latest.held and not is_at_the_end:
                 self._points.add(name, own, value, at)
-                latest.furthest = own
-            elif not self._place(name, latest, (own, value, at), kind, values, part):
+                latest.gap, latest.furthest = own - latest.furthest, own
+            elif not self._place(name, latest, (own, value, at), kind, values, part, is_at_the_end):
                 continue
             latest.step, latest.value, latest.at = own, value, at
             laps.recent.append(value)
@@ -143,6 +152,8 @@ class Curves:
                     latest.parts[part] = [value] * 3
             elif figures[1] <= value <= figures[2]:
                 figures[0] = value
+            elif figures[1] == figures[2] and may_hold_a_place(name, figures[1]):
+                figures[:] = [value] * 3
             else:
                 finite = [figure for figure in (*figures[1:], value) if figure == figure] or [value]
                 figures[:] = value, min(finite), max(finite)
@@ -156,13 +167,20 @@ class Curves:
                 latest.in_epochs, latest.loop = in_epochs, loop
 
     def _place(
-        self, name: str, latest: Latest, point: Point, kind: int, values: dict[str, float], part: float | None
+        self,
+        name: str,
+        latest: Latest,
+        point: Point,
+        kind: int,
+        values: dict[str, float],
+        part: float | None,
+        is_at_the_end: bool,
     ) -> bool:
         """Place a point that does not simply follow the last. Return False if that series does not get it."""
         step, value, at = point
         if latest.counted and step <= latest.furthest:
             self._put_before(name, latest, step)
-        if kind != REDRAWN and latest.parts and step in (latest.step, self._trained_until.get(latest.source)):
+        if kind != REDRAWN and latest.parts and (is_at_the_end or step == latest.step):
             if (step, value) == (
                 latest.step,
                 latest.value,
@@ -179,7 +197,8 @@ class Curves:
             self._take_back(name, latest)
         is_another = step == latest.step and kind != REDRAWN
         self._points.add(name, step, value, at, repeats=step <= latest.furthest and not is_another)
-        latest.furthest = max(latest.furthest, step)
+        if step > latest.furthest:
+            latest.gap, latest.furthest = step - latest.furthest, step
         return True
 
     def _begin(self, name: str, source: int, counted: bool) -> Latest | None:
@@ -239,13 +258,13 @@ class Curves:
             self.forget(name, LOG)
 
     def folds(self) -> dict[str, list[list[float]]]:
-        """Return each fold's figures, for the results that have a part for each of several folds."""
+        """Return each fold's figures, for the results that have no more parts than there are folds."""
         found: dict[str, list[list[float]]] = {}
-        for name, latest in self.by_name.items() if len(self._folds) > 1 else ():
+        for name, latest in self.by_name.items() if self._folds else ():
             parts = [figures for fold, figures in latest.parts.items() if fold is not None]
             if latest.source <= LOG and len(parts) < len(self._folds):  # a fold may be named as it ends
                 parts = list(latest.parts.values())
-            fits = 1 < len(parts) <= len(self._folds)
+            fits = 0 < len(parts) <= len(self._folds)
             if fits and (self._worth(name, LOG)[0] or (is_result(name) and len(found) < _MOST_FOLDED)):
                 found[name] = [figures.copy() for figures in parts]
         return found

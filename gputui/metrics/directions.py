@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from math import inf
 
 _ERRORS = r"[a-z]*loss(?:es)?|err|errors?|deviance|divergence|brier"
 _LOWER = r"""
@@ -87,3 +88,10 @@ def higher_is_better(name: str) -> bool | None:
         if (is_higher := _of_a_result(words)) is not None or is_known_result(part):
             return is_higher
     return None
+
+
+def may_hold_a_place(name: str, value: float) -> bool:
+    """Before the first step, a loss of 0 or inf, or an accuracy of -1, is no result."""
+    if value == -1:
+        return not re.search("(?i)rew|return", name)
+    return value in (0, inf) and higher_is_better(name) is False

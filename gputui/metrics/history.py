@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from math import inf, isnan
 from typing import TypedDict
 
+from gputui.metrics.names import AFTERWARDS
 from gputui.metrics.series import Series, plain_step
 from gputui.model.report import RunStart
 
@@ -28,14 +29,15 @@ class Point(_InARun):
 
 
 def joined(attempts: Attempts) -> dict[str, Pieces]:
-    """An attempt that resumes supersedes the steps that it repeats.
-
-    One that starts over, all of them.
-    """
+    """An attempt that resumes supersedes the steps that it repeats, and one that starts over all of them."""
     curves: dict[str, Pieces] = {}
-    for attempt, by_name in attempts.items():
-        shared = by_name.keys() & curves.keys()
-        if by_name and not any(_resumes(curves[name][0][1], by_name[name]) for name in shared):
+    for attempt, reported in attempts.items():
+        so_far = {name: whole(curves[name]) for name in reported.keys() & curves.keys()}
+        by_name = {name: _past_its_opening(so_far.get(name), series) for name, series in reported.items()}
+        if _only_evaluates(curves, so_far, by_name):
+            trained = {name for name, curve in so_far.items() if len(curve) > 1}
+            by_name = {name + AFTERWARDS if name in trained else name: one for name, one in by_name.items()}
+        elif not any(_resumes(earlier, by_name[name]) for name, earlier in so_far.items()):
             curves = {}
         for name, series in by_name.items():
             earlier = [(number, piece.before(series.steps[0])) for number, piece in curves.get(name, ())]
@@ -44,6 +46,26 @@ def joined(attempts: Attempts) -> dict[str, Pieces]:
                 (number, piece) for number, piece in (*earlier, (attempt, series), *beyond) if piece
             ]
     return curves
+
+
+def _past_its_opening(earlier: Series | None, later: Series) -> Series:
+    """A script may report at its first step before it jumps to that of its checkpoint."""
+    if not earlier or len(earlier) < 2 or len(later) < 2 or later.steps[0] > earlier.steps[0]:
+        return later
+    first, second, *more = later.steps[:3]
+    jumps = second > earlier.steps[-1] or any(second - first > 2 * (third - second) > 0 for third in more)
+    return later.after(first) if jumps else later
+
+
+def _only_evaluates(
+    curves: Mapping[str, Pieces], so_far: Mapping[str, Series], later: Mapping[str, Series]
+) -> bool:
+    """An attempt that finds training done gives each metric once, and at no step that it would train at."""
+    if any(len(series) > 1 for series in later.values()):
+        return False
+    steps = ((later[name].steps[0], curve.steps) for name, curve in so_far.items() if len(curve) > 1)
+    trains = any(step > earlier[-1] or (step < earlier[-1] and step in earlier) for step, earlier in steps)
+    return not trains and (not later or any(len(whole(pieces)) > 1 for pieces in curves.values()))
 
 
 def _resumes(earlier: Series, later: Series) -> bool:

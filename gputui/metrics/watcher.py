@@ -230,7 +230,7 @@ class Watcher:
         if curves.declared:
             notes["declared"] = {name: said.copy() for name, said in curves.declared.items()}
         if folds := curves.folds():
-            notes["folds"] = folds
+            notes["folds"], notes["first_fold"] = folds, curves.first_fold or 0
         if starts := curves.starts():
             notes["starts"] = starts
         if in_epochs := [name for name, latest in curves.by_name.items() if latest.in_epochs]:

@@ -20,6 +20,7 @@ class _OptionalNotes(TypedDict, total=False):
     config: dict[str, str]  # the settings that the script has logged
     declared: dict[str, Declared]
     folds: dict[str, list[list[float]]]  # for a metric: each fold's last, least and greatest value
+    first_fold: float  # the number of the first that was announced
     in_epochs: list[str]  # the metrics whose steps are epochs
     runs: int  # of different settings, where it held several
     starts: dict[str, list[RunStart]]  # of each training, for the metrics whose steps have started over
@@ -53,8 +54,26 @@ def unpack_report(packed: PackedReport | None) -> Report | None:
     return report if isinstance(report.notes, dict) else report._replace(notes=None)
 
 
+def folds_in(notes: MetricNotes, metric: str) -> list[list[float]]:
+    """Return the figures of this metric's folds, if it has several."""
+    folds = notes.get("folds", {}).get(metric, [])
+    return folds if len(folds) > 1 else []
+
+
+def with_earlier_folds(notes: MetricNotes, earlier: MetricNotes) -> MetricNotes:
+    """An attempt that begins with a later fold has skipped those that the one before it finished."""
+    skipped = int(notes.get("first_fold", 0) - earlier.get("first_fold", 0))
+    if skipped <= 0 or "folds" not in earlier:
+        return notes
+    folds = dict(notes.get("folds", {}))
+    for metric, figures in earlier["folds"].items():
+        if len(figures) >= skipped:
+            folds[metric] = figures[:skipped] + folds.get(metric, [])
+    return {**notes, "folds": folds, "first_fold": earlier.get("first_fold", 0)}
+
+
 def runs_in(notes: MetricNotes | None, metric: str) -> int:
     """Return how many trainings share this metric's curve, or 0 if it never started over or has folds."""
-    if not notes or metric in notes.get("folds", ()):
+    if not notes or folds_in(notes, metric):
         return 0
     return len(notes.get("starts", {}).get(metric, ()))

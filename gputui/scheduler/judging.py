@@ -15,7 +15,7 @@ from gputui.metrics.series import Series
 from gputui.model.causes import NotFinite
 from gputui.model.option_types import Pick
 from gputui.model.report import Declared, MetricNotes, Report
-from gputui.model.states import SUCCEEDED
+from gputui.model.states import RUNNING, SUCCEEDED
 from gputui.store.database import Database
 from gputui.store.designs import design_of, family_of, read_members
 from gputui.store.histories import Histories
@@ -41,6 +41,7 @@ class _Seen:
     is_overdue: bool = False
     has_succeeded: bool = False
     runs: dict[int, int] = field(default_factory=dict)  # of each trial whose steps have started over
+    lengths: dict[int, float | None] = field(default_factory=dict)  # as last reported; the store lags
     refereed: Goal | None = None
 
     def goal(self) -> Goal:
@@ -103,15 +104,16 @@ class Judging:
                 ):
                     self._queue.drop(job, NotFinite(name, value))
         seen.note_runs(job.id, goal, notes)
+        seen.lengths[job.id] = notes.get("length") if notes else None
         is_sure = not (has_missed or seen.why_not_steered(goal) or seen.may_yet_have_a_rival(goal))
         if family.stopping and goal.metric in latest and is_sure:
             for _, series in self._histories.series([job.id], goal.metric):
-                curve = _curve(series, goal.metric, notes)
+                curve = _curve(series, goal.metric, seen.lengths[job.id])
                 # A running trial that claims to be done has a bar for each epoch, and no more.
                 known_progress = 1 if succeeded else progress if progress and progress < 1 else None
                 if curve.steps and self._queue.find_rungs(family, curve, known_progress):
                     if family.pruner is None or seen.refereed != goal or not family.pruner.knows(job.id):
-                        family.pruner, seen.refereed = self._pruner(job, goal), goal
+                        family.pruner, seen.refereed = self._pruner(job, goal, seen.lengths), goal
                     self._queue.observed(job, curve, progress, has_ended=succeeded is not None)
 
     def _has_diverged(self, job: ActiveJob, metric: str) -> bool:
@@ -143,7 +145,7 @@ class Judging:
                     seen.note_runs(member.job, goal, member.notes)
         return self._seen[family]
 
-    def _pruner(self, job: ActiveJob, goal: Goal) -> Pruner:
+    def _pruner(self, job: ActiveJob, goal: Goal, reported: dict[int, float | None]) -> Pruner:
         assert job.family.stopping
         members = read_members(self._database, *family_of(self._database, job.id))
         ids = [member.job for member in members if not member.has_missed]
@@ -162,8 +164,15 @@ class Judging:
             pruner.awaiting_seeds = {
                 trial.job for setting in settings if len(setting) < runs for trial in setting
             }
-        for other, series in self._histories.series([each for each in ids if each != job.id], goal.metric):
-            if (curve := _curve(series, goal.metric, others[other].notes)).steps:
+        # A running trial's points reach the disk before its report, which has its length, gets here.
+        lengths = {
+            member.job: member.notes.get("length") if member.notes else None
+            for member in members
+            if member.notes or member.state != RUNNING
+        } | reported
+        known = [each for each in ids if each != job.id and each in lengths]
+        for other, series in self._histories.series(known, goal.metric):
+            if (curve := _curve(series, goal.metric, lengths[other])).steps:
                 pruner.remember(other, curve)
                 pruner.note_end(other, others[other].state == SUCCEEDED, others[other].was_dropped)
         return pruner
@@ -191,10 +200,10 @@ class Judging:
         return troubles
 
 
-def _curve(series: Series, metric: str, notes: MetricNotes | None) -> TrialCurve:
+def _curve(series: Series, metric: str, length: float | None) -> TrialCurve:
     steps, values = (
         (series.steps[1:], series.values[1:])
         if first_result(series, metric)
         else (series.steps, series.values)
     )
-    return TrialCurve(metric, steps, values, notes.get("length") if notes else None)
+    return TrialCurve(metric, steps, values, length)

@@ -6,7 +6,7 @@ from gputui.model.errors import InputError
 from gputui.model.option_types import Options
 from gputui.scheduler.engine import Engine
 from gputui.store import designs
-from gputui.sweeps.naming import check_direction, goal_of, split_metric
+from gputui.sweeps.naming import check_direction, goal_of, ranking_in_words, split_metric
 
 
 def rerank(engine: Engine, ids: list[int], given: Options) -> list[str]:
@@ -36,8 +36,4 @@ def rerank(engine: Engine, ids: list[int], given: Options) -> list[str]:
     for key in steering.keys() & engine.queue.families.keys():
         engine.queue.families[key].stopping, engine.queue.families[key].pruner = steering[key], None
     engine.judging.forget()
-    return [
-        f"{sweep.name} ranks the {goal_of(sweep.metric, sweep.pick, ()).in_words()}"
-        for sweep in sweeps
-        if sweep.metric
-    ]
+    return [ranking_in_words(sweep.name, sweep.metric, sweep.pick) for sweep in sweeps if sweep.metric]

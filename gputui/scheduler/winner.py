@@ -14,14 +14,13 @@ from gputui.model.options import command_text
 from gputui.model.plan import Plan, is_searched
 from gputui.store.database import Database
 from gputui.store.designs import read_designs
+from gputui.store.digest import find_winner
 from gputui.store.histories import Histories
 from gputui.store.loading import Recipe
 from gputui.store.records import read_records
 from gputui.store.summary import read_sweeps
 from gputui.store.trials import StoredTrials
 from gputui.sweeps.config import config_of, read_command
-from gputui.sweeps.groups import group_over
-from gputui.sweeps.ranking import Rule, rank
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{best\.([\w.-]+)\}")
 _MOST_READ = 200  # jobs of a sweep, for the keys of their config
@@ -101,23 +100,14 @@ def filled_with_winner(database: Database, job_id: int, recipe: Recipe) -> Row:
 
 
 def _winner(database: Database, name: str) -> int:
-    """With --repeat, it is the best run of the setting that has the best mean."""
     sweep = next((sweep for sweep in read_sweeps(database).values() if sweep.name == name), None)
     if sweep is None:
         raise NoWinner(f"the sweep {name} has been removed")
-    trials = StoredTrials(database, Histories(database), sweep.id)
-    ranking = rank(trials, Rule(sweep.metric, sweep.pick))
+    ranking, winner, _ = find_winner(database, sweep)
     if ranking.goal and ranking.goal.rivals:
         raise NoWinner(f"the metric of {name} fits several; choose with `gputui edit --metric`, and requeue")
     if ranking.several_runs:
         raise NoWinner(f"a trial of {name} holds several runs; `gputui results {name}` gives the choices")
-    results = ranking.ids[: ranking.placed]
-    if not results:
+    if winner is None:
         raise NoWinner(f"the sweep {name} has no result")
-    repeated = [
-        design["repeated"] for design in read_designs(database, sweep.id).values() if "repeated" in design
-    ]
-    if not repeated:
-        return results[0]
-    best = set(group_over(repeated[-1], trials.runs(), ranking, (), trials.versions())[0].counted)
-    return next(job for job in results if job in best)
+    return winner

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from gputui.model.digest import SweepDigest
 from gputui.model.records import Counts
+from gputui.model.units import format_number
 from gputui.store.database import IN_LIST, Database, id_list
+from gputui.store.designs import read_designs
 from gputui.store.filters import SHOWN_STATE
 from gputui.store.histories import Histories
 from gputui.store.records import read_records
 from gputui.store.summary import read_sweeps
 from gputui.store.trials import StoredTrials
+from gputui.sweeps.groups import group_over
 from gputui.sweeps.progress import Sweep
-from gputui.sweeps.ranking import Rule, rank
-from gputui.sweeps.scoring import score_caveat
+from gputui.sweeps.ranking import Ranking, Rule, rank
 
 _GPU_SECONDS = """
     SELECT total(
@@ -57,19 +59,31 @@ def read_ended_sweeps(database: Database, ids: list[int]) -> list[Sweep]:
     return [sweep for sweep in read_sweeps(database).values() if sweep.id in over] if over else []
 
 
-def best_of(database: Database, sweep: Sweep) -> SweepDigest:
+def find_winner(database: Database, sweep: Sweep) -> tuple[Ranking, int | None, str | None]:
+    """With --repeat, it is the best run of the setting that has the best mean, and some words say so."""
     trials = StoredTrials(database, Histories(database), sweep.id)
     ranking = rank(trials, Rule(sweep.metric, sweep.pick))
-    results = read_records(database, [job for job in ranking.ids[:1] if ranking.placed])
-    best = results[0] if results else None
+    results = ranking.ids[: ranking.placed]
+    repeated = [each["repeated"] for each in read_designs(database, sweep.id).values() if "repeated" in each]
+    if not (results and repeated):
+        return ranking, next(iter(results), None), None
+    group = group_over(repeated[-1], trials.runs(), ranking, (), trials.versions())[0]
+    mean = f"of the setting with the best mean over {repeated[-1]}, {format_number(group.mean or 0)}"
+    words = mean if group.is_whole else f"{mean}, from {len(group.counted)} of {len(group.jobs)} trials"
+    return ranking, next(job for job in results if job in group.counted), words
+
+
+def best_of(database: Database, sweep: Sweep) -> SweepDigest:
+    ranking, best, of_its_setting = find_winner(database, sweep)
     unscored = "some trials hold several runs" if ranking.several_runs else None
+    caveats = [*(ranking.doubts(best) if best else ()), of_its_setting, unscored]
     return {
         "name": sweep.name,
         "counts": sweep.counts,
         "metric": ranking.metric,
         "goal": ("max" if ranking.maximise else "min") if ranking.has_direction else None,
-        "best": best.id if best else None,
-        "caveat": (best and score_caveat(ranking.scores[best.id], ranking.goal, best)) or unscored,
-        "score": ranking.scores[best.id].value if best else None,
-        "params": best.params if best else {},
+        "best": best,
+        "caveat": "; ".join(filter(None, caveats)) or None,
+        "score": ranking.scores[best].value if best else None,
+        "params": read_records(database, [best])[0].params if best else {},
     }

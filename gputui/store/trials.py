@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, reduce
 
 from gputui.code.versions import CodeUse, versions_among
 from gputui.metrics.series import Series
 from gputui.model.causes import DROPPED
-from gputui.model.report import MetricNotes
+from gputui.model.report import MetricNotes, with_earlier_folds
 from gputui.model.secrets import is_secret_setting
 from gputui.model.states import Shown, State
 from gputui.store.codes import HAS_MISSED
@@ -18,11 +18,12 @@ from gputui.store.database import IN_LIST, Database, from_json, from_text, id_li
 from gputui.store.filters import SHOWN_STATE
 from gputui.store.histories import Histories
 from gputui.store.listing import read_ids
-from gputui.store.records import EACH_METRIC, SHOWN_NOTES
+from gputui.store.records import EACH_METRIC, SHOWN_ATTEMPT, SHOWN_NOTES
 from gputui.sweeps.gains import StoppedEarly
 from gputui.sweeps.runs import Run, varying_config
 
 _VARIABLE = re.compile(r"\$\{?(?!(?:GPUTUI|SLURM)_|(?:HOME|USER|PWD|PATH|HOSTNAME|TMPDIR)\b)([A-Za-z_]\w*)")
+_BEAR_ON_A_SCORE = ('"declared"', '"folds"', '"runs"', '"starts"', '"stale":["')
 
 
 class StoredTrials:
@@ -103,13 +104,27 @@ class StoredTrials:
         return self._histories.series(ids, metric)
 
     def notes(self) -> dict[int, MetricNotes]:
-        bears = " OR ".join(f"instr(shown, '\"{key}\"')" for key in ("declared", "folds", "runs", "starts"))
-        sql = f"SELECT id, {SHOWN_NOTES} AS shown FROM jobs j WHERE {self._where} AND ({bears})"
-        return {job: from_json(text) for job, text in self._database.rows(sql)}
+        bears = " OR ".join(f"instr(shown, '{sign}')" for sign in _BEAR_ON_A_SCORE)
+        columns = f"id, {SHOWN_ATTEMPT}, {SHOWN_NOTES} AS shown"
+        rows = self._database.rows(f"SELECT {columns} FROM jobs j WHERE {self._where} AND ({bears})")
+        return {
+            job: reduce(with_earlier_folds, self._notes_before(job, attempt), from_json(text))
+            for job, attempt, text in rows
+        }
+
+    def earlier_notes(self, job: int) -> MetricNotes | None:
+        notes = self._notes_before(job, self._database.value("SELECT attempt FROM jobs WHERE id = ?", job))
+        return reduce(with_earlier_folds, notes) if notes else None
+
+    def _notes_before(self, job: int, attempt: int) -> list[MetricNotes]:
+        sql = (
+            "SELECT doubts FROM attempts WHERE job = ? AND attempt < ? AND doubts NOT NULL ORDER BY -attempt"
+        )
+        return list(map(from_json, self._database.column(sql, job, attempt))) if attempt > 1 else []
 
     def rerun(self) -> list[int]:
-        sql = f"SELECT id AS entry FROM jobs j WHERE {self._where} AND attempt > 1 AND metrics IS NOT NULL"
-        return read_ids(self._database, sql)
+        sql = f"SELECT id AS entry FROM jobs j WHERE {self._where} AND attempt > 1"
+        return read_ids(self._database, f"{sql} AND (metrics IS NOT NULL OR state = 'succeeded')")
 
     def missed(self) -> list[int]:
         return read_ids(

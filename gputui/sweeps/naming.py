@@ -72,6 +72,10 @@ def goal_of(
     return Goal(metric, maximise, summary, tuple(rivals), is_declared)
 
 
+def ranking_in_words(sweep: str, metric: str, pick: Pick | None) -> str:
+    return f"{sweep} ranks the {goal_of(metric, pick, ()).in_words()}"
+
+
 def fits(name: str, reported: Collection[str]) -> list[str]:
     """Where there is no `accuracy`, that name fits `val_accuracy` and its like.
 

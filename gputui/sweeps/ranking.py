@@ -8,13 +8,14 @@ from enum import IntEnum
 from math import isfinite, nan
 from typing import NamedTuple, Protocol
 
+from gputui.metrics.directions import may_hold_a_place
 from gputui.metrics.series import Series
 from gputui.model import states
 from gputui.model.option_types import Pick
-from gputui.model.report import MetricNotes
+from gputui.model.report import Declared, MetricNotes
 from gputui.model.states import Shown, State
 from gputui.sweeps.naming import Goal, fits, goal_of, headline_metric, main_metrics, resolve
-from gputui.sweeps.scoring import Score, as_declared, hold_several_runs, open_runs, score_of
+from gputui.sweeps.scoring import Score, as_noted, hold_several_runs, open_runs, score_of
 
 
 class Trials(Protocol):
@@ -38,8 +39,11 @@ class Trials(Protocol):
     def notes(self) -> dict[int, MetricNotes]:
         """Return the notes of the trials whose scores these may bear on."""
 
+    def earlier_notes(self, job: int) -> MetricNotes | None:
+        """Return those of the attempt before its latest."""
+
     def rerun(self) -> list[int]:
-        """Return those that have reported in a later attempt, which may carry an earlier one's curves on."""
+        """Return those whose later attempt has reported or succeeded. It may carry earlier curves on."""
 
     def series(self, ids: list[int], metric: str) -> Iterator[tuple[int, Series]]: ...
 
@@ -127,6 +131,14 @@ class Ranking:
             return None
         return Caveat.PRUNED if job in self.pruned else Caveat.UNFINISHED
 
+    def doubts(self, job: int) -> list[str]:
+        """Return what goes with its score in every format, even where that is a result."""
+        if not (self.goal and (score := self.scores.get(job))):
+            return []
+        has_diverged = isfinite(score.value) and not isfinite(score.last_value)
+        rivals = self.goal.rivals and f"by {self.goal.metric}, not {' or '.join(self.goal.rivals)}"
+        return [each for each in (score.doubt, has_diverged and "not finite later", rivals) if each]
+
     def _merit(self, job: int) -> tuple[int, float]:
         score = self.scores.get(job)
         if score is None or score.value != score.value:
@@ -145,9 +157,13 @@ def rank(trials: Trials, rule: Rule, before: Ranking | None = None) -> Ranking:
     if chosen is None:
         return ranking
     notes = trials.notes()
-    declared = {name: said for each in notes.values() for name, said in each.get("declared", {}).items()}
+    declared: dict[str, Declared] = {}
+    for name, said in (item for each in notes.values() for item in each.get("declared", {}).items()):
+        declared.setdefault(name, {}).update(said)
     goal = ranking.goal = goal_of(chosen, rule.pick, _names_to_choose_from(ranking, chosen, trials), declared)
-    _score(ranking, goal, trials, before)
+    for job in _score(ranking, goal, trials, before):
+        ranking.scores[job] = ranking.scores[job]._replace(doubt="from an earlier attempt")
+        notes[job] = trials.earlier_notes(job) or {"stale": [], "troubles": []}
     is_chosen = bool(rule.pick) or rule.at_step is not None
     runs = {job: open_runs(notes[job], goal, is_chosen) for job in notes.keys() & ranking.scores.keys()}
     are_several = hold_several_runs(runs.values())
@@ -155,10 +171,8 @@ def rank(trials: Trials, rule: Rule, before: Ranking | None = None) -> Ranking:
         if "runs" in notes[job] or (are_several and runs[job]):
             ranking.several_runs.add(job)
             del ranking.scores[job]
-        elif rule.at_step is None:
-            ranking.scores[job] = as_declared(
-                ranking.scores[job], goal, notes[job], may_be_given=not rule.pick
-            )
+        else:
+            ranking.scores[job] = as_noted(ranking.scores[job], goal, notes[job], rule.pick, rule.at_step)
     put_in_order(ranking)
     _compare_running(ranking, goal, trials)
     return ranking
@@ -188,15 +202,18 @@ def put_in_order(ranking: Ranking) -> None:
     ranking.ids, ranking.placed = [job for some in kinds.values() for job in some], len(kinds[None])
 
 
-def _score(ranking: Ranking, goal: Goal, trials: Trials, before: Ranking | None) -> None:
+def _score(ranking: Ranking, goal: Goal, trials: Trials, before: Ranking | None) -> list[int]:
+    """Return the trials whose latest attempt has ended, and added nothing to the curve."""
     rule, scores, metric = ranking.rule, ranking.scores, goal.metric
     last_values = {job: nan if value is None else value for job, value in trials.values(metric).items()}
     needs_curves = rule.with_steps or goal.summary != "last" or rule.at_step is not None
     known = before.scores if before and (before.rule, before.goal) == (rule, goal) else {}
-    to_read = [job for job in trials.rerun() if job not in last_values]
+    rerun = set(trials.rerun())
+    to_read = list(rerun - last_values.keys())
     for job, value in last_values.items():
         state = ranking.states[job]
-        if not needs_curves and state != states.RUNNING and job not in ranking.pruned:
+        is_plain = state != states.RUNNING and job not in ranking.pruned and job not in rerun
+        if is_plain and not needs_curves and not may_hold_a_place(metric, value):
             scores[job] = Score(value, None, None, value)
         elif (
             before
@@ -208,13 +225,20 @@ def _score(ranking: Ranking, goal: Goal, trials: Trials, before: Ranking | None)
         else:
             scores[job] = Score(value, None, None, value)  # it stands if the curve could not be saved
             to_read.append(job)
+    idle = []
     for job, series in trials.series(to_read, metric):
-        has_ended = ranking.states[job] in states.ENDED
-        last = last_values.get(job, series.values[-1]) if has_ended else series.values[-1]
-        if score := score_of(series, goal, rule.at_step, last):
+        last, has_ended = last_values.get(job, nan), ranking.states[job] in states.ENDED
+        # What a later attempt reported may be an evaluation, which is no part of the curve.
+        is_idle = job not in last_values or (job in rerun and isfinite(last) and last not in series.values)
+        if score := score_of(
+            series, goal, rule.at_step, last if has_ended and not is_idle else series.values[-1]
+        ):
             scores[job] = score
+            if has_ended and is_idle:
+                idle.append(job)
         else:
             scores.pop(job, None)
+    return idle
 
 
 def _compare_running(ranking: Ranking, goal: Goal, trials: Trials) -> None:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
-from math import fsum, inf, isfinite, nan
+from math import fsum, isfinite, nan
 from typing import NamedTuple
 
-from gputui.metrics.directions import higher_is_better
+from gputui.metrics.directions import may_hold_a_place
 from gputui.metrics.series import Series
-from gputui.model.records import JobRecord
-from gputui.model.report import MetricNotes, runs_in
+from gputui.model.option_types import Pick
+from gputui.model.report import MetricNotes, folds_in, runs_in
 from gputui.sweeps.naming import Goal
 
 
@@ -21,17 +20,12 @@ class Score(NamedTuple):
     last_value: float = nan
     best_value: float | None = None  # where its curve was read
     folds: int = 0  # of which each of the values is the mean
+    doubt: str | None = None  # what a reader should know of where it comes from
 
 
 def first_result(series: Series, metric: str) -> int:
-    """Return its position.
-
-    Before the first step, a loss of 0 or inf, or an accuracy of -1, only holds a place.
-    """
-    if not series or series.steps[0] > 0:
-        return 0
-    is_loss, value = higher_is_better(metric) is False, series.values[0]
-    return int((value in (0, inf) and is_loss) or (value == -1 and not re.search("(?i)rew|return", metric)))
+    """Return its position, which is past a placeholder."""
+    return int(bool(series) and series.steps[0] <= 0 and may_hold_a_place(metric, series.values[0]))
 
 
 def score_of(series: Series, goal: Goal, at_step: float | None, last: float) -> Score | None:
@@ -54,22 +48,26 @@ def score_of(series: Series, goal: Goal, at_step: float | None, last: float) -> 
     return whole._replace(value=series.values[index], step=series.steps[index])
 
 
-def _given(notes: MetricNotes | None, goal: Goal) -> float | None:
+def _given(notes: MetricNotes, goal: Goal) -> float | None:
     """Return the value that the script has put in its summary."""
-    return notes.get("declared", {}).get(goal.metric, {}).get("value") if notes else None
+    return notes.get("declared", {}).get(goal.metric, {}).get("value")
 
 
-def as_declared(score: Score, goal: Goal, notes: MetricNotes, may_be_given: bool) -> Score:
-    """Return the mean of its folds or, where it `may_be_given`, the script's own summary."""
-    if may_be_given and (given := _given(notes, goal)) is not None:
-        return score._replace(value=given, step=None)
-    if not (folds := notes.get("folds", {}).get(goal.metric)):
-        return score
-    last, least, most = (sum(column) / len(folds) for column in zip(*folds, strict=True))
-    value = {"last": last, "min": least, "max": most}.get(goal.summary, score.value)
-    return score._replace(
-        value=value, step=None, last_value=last, best_value=most if goal.maximise else least, folds=len(folds)
-    )
+def as_noted(score: Score, goal: Goal, notes: MetricNotes, pick: Pick | None, at_step: float | None) -> Score:
+    """Unless the user says otherwise, the score is the script's summary, or else the mean of its folds."""
+    given, folds = _given(notes, goal), folds_in(notes, goal.metric)
+    runs, doubt = runs_in(notes, goal.metric), None
+    if given is not None and not pick and at_step is None:
+        score = score._replace(value=given, step=None)
+        doubt = "the script's summary" if given != score.last_value else None
+    elif folds and at_step is None:
+        last, least, most = (sum(column) / len(folds) for column in zip(*folds, strict=True))
+        value = {"last": last, "min": least, "max": most}.get(goal.summary, score.value)
+        best = most if goal.maximise else least
+        score = score._replace(value=value, step=None, last_value=last, best_value=best, folds=len(folds))
+    elif (folds or runs > 1) and goal.summary != "mean":
+        doubt = f"from one of {len(folds)} folds" if folds else f"from one of {runs} runs"
+    return score._replace(doubt="may be stale" if goal.metric in notes["stale"] else doubt or score.doubt)
 
 
 def open_runs(notes: MetricNotes | None, goal: Goal, is_chosen: bool) -> int:
@@ -89,15 +87,3 @@ def hold_several_runs(runs: Iterable[int]) -> bool:
     """
     are_several = [each > 1 for each in runs if each]
     return any(are_several) and 2 * sum(are_several) >= len(are_several)
-
-
-def score_caveat(score: Score | None, goal: Goal | None, job: JobRecord) -> str | None:
-    if score is None or goal is None:
-        return None
-    if goal.metric in job.stale_metrics:
-        return "may be stale"
-    if not isfinite(score.last_value):
-        return "not finite later"
-    runs = runs_in(job.notes, goal.metric)
-    is_of_all = goal.summary == "mean" or score.value == _given(job.notes, goal)
-    return f"from one of {runs} runs" if runs > 1 and not is_of_all else None

@@ -54,6 +54,18 @@ def test_trials_of_different_lengths_meet_at_equal_shares(lab, total):
     assert "512" not in kept
 
 
+def test_a_long_trial_is_not_judged_at_a_short_ones_steps(lab):
+    """It is the best at every share of its length, but the worst at every step."""
+    epoch = f"echo epoch $e/$1 val_acc=$((e * $2 / $1)).5; if [ $e = $3 ]; then {lab.until('go')}; fi"
+    lab.write("t.sh", f"for e in $(seq $1); do {epoch}; done")
+    trials = "bash t.sh 27 999 2\nbash t.sh 9 500 3\nbash t.sh 10 500 3\n"
+    lab.submit(trials, "--gpus", 0, "--metric", "val_acc", "--early-stop", "asha", name="list.txt")
+    eventually(lambda: all(job["metrics"] for job in lab.jobs()))
+    lab.open("go")
+    lab.run("wait", status=None)
+    assert lab.job(1)["state"] == "succeeded"
+
+
 def test_a_setting_is_judged_by_the_mean_of_its_seeds(lab):
     line = "epoch {epoch}/9 val_acc={(0.6 if x == 1 else 0.5 - x / 100) + (seed - 0.5) * 0.5}"
     run(lab, line, "--metric", "val_acc", "--matrix", "x=1..3", "--matrix", "seed=0,1", names=["x", "seed"])

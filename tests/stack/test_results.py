@@ -135,6 +135,15 @@ def test_a_summary_that_is_declared_to_wandb_is_the_score(lab, how, metric):
     assert lab.json("results", "--pick", "last")[0]["id"] == 1
 
 
+def test_a_summary_that_is_set_is_marked_and_leaves_a_declared_one_in_force(lab):
+    for how in ("declares", "sets"):
+        lab.add("python", lab.write("t.py", DECLARES), "a", how)
+    ended(lab)
+    rows = [(job["score"], job["score_last"], job["score_caveat"]) for job in lab.json("results", 1, 2)]
+    assert rows == [(0.875, 0.25, None), (0.875, 0.25, "the script's summary")]
+    assert "LAST" in lab.run("results", 2).stdout
+
+
 def test_hydras_multirun_has_no_single_score(lab):
     lab.add("python with_hydra.py -m lr=0.3,0.1")
     [job] = ended(lab)
@@ -177,3 +186,31 @@ def test_wandb_runs_that_end_between_two_looks_are_read_in_their_order(lab):
     ended(lab)
     points = [(point["run"], point["value"]) for point in lab.json("metrics", 1)]
     assert points == [(run + 1, loss + run / 8) for run in range(4) for loss in (4, 2, 1)]
+
+
+@pytest.mark.parametrize("logger", ["tensorboard", "no-tensorboard", "wandb"])
+def test_lightning_is_not_ranked_by_a_validation_after_its_fit(lab, logger):
+    fit = """
+model, trainer = Model(), lightning.Trainer(max_epochs=3, **more)
+trainer.fit(model, data(1), data(0))
+last = trainer.callback_metrics["val_loss"].item()
+open("truth", "w").write(repr([last, trainer.validate(model, data(2))]))
+"""
+    lab.add("python", lab.write("fit.py", FIT.rpartition("lightning.Trainer(")[0] + fit), logger)
+    ended(lab)
+    last, [later] = eval(lab.read("truth"))
+    assert lab.json("results", 1)[0]["score"] == pytest.approx(last)
+    assert curves(lab, 1)["val_loss_afterwards"] == [(192, pytest.approx(later["val_loss"]))]
+
+
+@pytest.mark.parametrize(("report_to", "name"), [("none", "eval_loss"), ("tensorboard", "eval/loss")])
+def test_transformers_that_is_retried_after_training_keeps_its_validation(lab, report_to, name):
+    provide(lab, "transformers")
+    resumes = 'trainer.train(resume_from_checkpoint=os.path.exists("truth") or None)'
+    script = TRAINER.replace('save_strategy="no"', "save_steps=4").replace("trainer.train()", resumes)
+    ending = 'print(trainer.evaluate(Data(1)))\nsys.exit(os.environ["GPUTUI_ATTEMPT"] == "1")'
+    lab.add("--retries", 1, "python", lab.write("t.py", f"import os{script}{ending}"), report_to, 4)
+    ended(lab)
+    validation, _ = eval(lab.read("truth"))
+    assert [value for _, value in curves(lab, 1)[name]] == pytest.approx(validation, rel=2e-3)
+    assert lab.json("results", "--metric", name, 1)[0]["score"] == pytest.approx(validation[-1], rel=2e-3)

@@ -11,7 +11,7 @@ from gputui.client.queue import QueueClient
 from gputui.client.reading import NO_STANDING, Standing
 from gputui.display import jobs as words
 from gputui.display.paper import Column, as_latex, as_markdown
-from gputui.display.scores import gap_in_words, is_ahead, left_out_in_words, note_on
+from gputui.display.scores import gap_in_words, is_ahead, note_on, note_on_group
 from gputui.logs.text import printable
 from gputui.logs.width import cells
 from gputui.model import states
@@ -269,7 +269,7 @@ class LeaderboardPane(JobList):
                     "" if len(group.counted) == len(group.jobs) else "yellow",
                 ),
                 *(_parameter_cell(job, name, size) for name, size, _ in columns),
-                (f"  {left_out_in_words(group, self.standing.ranking)}", "dim"),
+                (f"  {note_on_group(group, self.standing.ranking)}", "dim"),
             ]
 
         names = [(f"  {left(printable(name), size)}", "dim bold") for name, size, _ in columns]

@@ -1,0 +1,94 @@
+"""A later attempt takes nothing from an earlier one but the steps that it repeats."""
+
+import pytest
+
+from gputui.metrics.history import joined, whole
+from gputui.metrics.series import Series
+
+FIRST = {"acc": [1, 2, 3, 4, 5, 6], "test_acc": [6]}
+
+
+def attempts_of(*reported):
+    """Each point's value is its attempt's number."""
+    return {
+        attempt: {name: Series(steps, [attempt] * len(steps), steps) for name, steps in each.items()}
+        for attempt, each in enumerate(reported, 1)
+    }
+
+
+@pytest.mark.parametrize(
+    ("second", "expected"),
+    [
+        ({"acc": [5, 6, 7]}, {"acc": "1111222", "test_acc": "1"}),
+        ({"acc": [0, 7, 8]}, {"acc": "11111122", "test_acc": "1"}),
+        ({"acc": [0, 5, 6, 7]}, {"acc": "1111222", "test_acc": "1"}),
+        ({"acc": [7]}, {"acc": "1111112", "test_acc": "1"}),
+        ({"acc": [0, 1, 2]}, {"acc": "222"}),
+        ({"acc": [1]}, {"acc": "2"}),
+        ({"bleu": [1, 2]}, {"bleu": "22"}),
+        ({"test_acc": [6]}, {"acc": "111111", "test_acc": "2"}),
+        ({"acc": [6]}, {"acc": "111111", "acc_afterwards": "2", "test_acc": "1"}),
+        ({"acc": [0.5]}, {"acc": "111111", "acc_afterwards": "2", "test_acc": "1"}),
+        ({}, {"acc": "111111", "test_acc": "1"}),
+    ],
+    ids=str,
+)
+def test_whose_points_are_kept(second, expected):
+    curves = joined(attempts_of(FIRST, second))
+    owners = {
+        name: "".join(f"{value:g}" for value in whole(pieces).values) for name, pieces in curves.items()
+    }
+    assert owners == expected
+
+
+def test_an_evaluation_that_is_run_again_replaces_the_first():
+    assert [attempt for attempt, _ in joined(attempts_of({"acc": [1]}, {"acc": [1]}))["acc"]] == [2]
+
+
+def retried(lab, first, second):
+    line = f"if [ $GPUTUI_ATTEMPT = 1 ]; then {first}; exit 1; else {second}; fi"
+    lab.run(
+        "add",
+        "--wait",
+        "--retries",
+        1,
+        "--name",
+        "s",
+        "--metric",
+        "val_acc",
+        "--matrix",
+        "x=1",
+        f"{line} # {{x}}",
+    )
+    [row] = lab.json("results")
+    assert lab.json("summary")["sweeps"][0]["score"] == row["score"]
+    return row["score"], row["score_caveat"]
+
+
+@pytest.mark.parametrize("second", ["true", "echo test_acc=0.125", "echo step 20 val_acc=0.125"])
+def test_a_retry_that_finds_training_done_keeps_its_score(lab, second):
+    trains = "echo step 10 val_acc=0.25; echo step 20 val_acc=0.75"
+    assert retried(lab, trains, second) == (0.75, "from an earlier attempt")
+
+
+def folds(*numbers):
+    return (
+        "; ".join(f"echo Fold {n}/4; echo epoch 1 val_acc=0; echo epoch 2 val_acc=0.{n}" for n in numbers)
+        or ":"
+    )
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ((1, 2), (3, 4)),
+        ((1, 2, 3), (3, 4)),
+        ((1,), (2, 3, 4)),
+        ((1, 2, 3), (4,)),
+        ((1, 2), (1, 2, 3, 4)),
+        ((1, 2, 3, 4), ()),
+    ],
+    ids=str,
+)
+def test_folds_that_a_retry_skips_are_in_its_mean(lab, first, second):
+    assert retried(lab, folds(*first), folds(*second))[0] == pytest.approx(0.25)

@@ -1,0 +1,66 @@
+"""Every format names the same winner, with the same caveats."""
+
+import pytest
+
+
+def add(lab, metric, line, *flags):
+    lab.run("add", "--gpus", 0, "--name", "s", "--metric", metric, *flags, line)
+    follower = lab.add("--best-of", "s", "echo {best.id}")
+    lab.run("wait", status=None)
+    return lab.json("summary")["sweeps"][0], follower
+
+
+def test_a_placeholder_wins_nowhere(lab):
+    line = "echo step 0 val_loss=0; for n in $(seq {steps}); do echo step $n val_loss=0.5; done"
+    digest, follower = add(lab, "val_loss", line, "--matrix", "steps=0,2")
+    assert (lab.json("results", "s")[0]["id"], digest["best"], lab.log(follower)) == (2, 2, "2\n")
+
+
+def test_a_placeholder_is_no_folds_best(lab):
+    line = "for k in 1 2; do echo Fold $k/2; echo epoch 0 val_loss=0; echo epoch 1 val_loss=0.{x}; done"
+    digest, _ = add(lab, "val_loss", line, "--matrix", "x=75,25", "--pick", "best")
+    assert (digest["best"], digest["score"]) == (2, 0.25)
+    assert lab.json("results", "s", "--at-step", 1)[0]["score_caveat"] == "from one of 2 folds"
+
+
+def test_the_lucky_seed_of_a_setting_that_lost_the_others_wins_nowhere(lab):
+    line = "echo val_acc=0.{x}{seed}; [ {x}{seed} != 91 ]"
+    digest, follower = add(lab, "val_acc", line, "--matrix", "x=5,9", "--repeat", "seed=0..1")
+    assert (digest["best"], digest["score"], lab.log(follower)) == (2, 0.51, "2\n")
+    assert digest["caveat"] == "of the setting with the best mean over seed, 0.505"
+
+
+@pytest.mark.parametrize(
+    ("metric", "line", "caveat"),
+    [
+        ("acc.max", "echo step 1 acc=0.1; echo step 2 acc=nan", "not finite later"),
+        ("acc", "echo step 1 val_acc=0.1 test_acc=0.2", "by val_acc, not test_acc"),
+    ],
+)
+def test_a_caveat_goes_wherever_its_score_does(lab, metric, line, caveat):
+    digest, _ = add(lab, metric, f"{line} # {{seed}}", "--matrix", "seed=0..2")
+    [group] = lab.json("results", "s", "--over", "seed")
+    assert digest["caveat"] == group["caveat"] == lab.json("results", "s")[0]["score_caveat"] == caveat
+    assert (group["mean"], group["std"]) == (0.1, 0)
+    for form in ("table", "csv", "markdown"):
+        assert caveat in lab.run("results", "s", "--over", "seed", "--format", form).stdout
+
+
+def test_a_trial_that_diverged_is_called_so(lab):
+    add(
+        lab,
+        "loss",
+        "echo step 1 loss=1; echo step 2 loss=nan; sleep 60 # {seed}",
+        "--matrix",
+        "seed=0",
+        "--stop-on-nan",
+        "--pick",
+        "best",
+    )
+    assert lab.json("results", "s")[0]["score_caveat"] == "diverged"
+    assert lab.json("results", "s", "--over", "seed")[0]["caveat"] == "without 1 diverged"
+
+
+def test_a_sweep_that_is_extended_says_its_direction(lab):
+    lab.run("add", "--name", "s", "--metric", "fid", "--matrix", "x=1", "echo {x}")
+    assert "s ranks the lowest fid first" in lab.run("extend", "s", "--matrix", "x=2").stderr
