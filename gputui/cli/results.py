@@ -170,7 +170,7 @@ def print_leaderboard(board: Leaderboard, most: int | None = None) -> None:
             *([_number(score.best_value if score else None)] if has_best else []),
             *([_number(score.last_value if score else None)] if has_last else []),
             *(_number(values.get(job.id)) for values in board.also.values()),
-            *(_number(job.metrics.get(name)) for name in shown),
+            *map(_number, map(ranking.beside(job.id, job.metrics).get, shown)),
             format_step(score.step) if score else "",
             note_on(ranking, job) if job.shown_state == job.state else "",
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from gputui.metrics.history import Point, apart, joined, points_of, whole
+from gputui.metrics.history import Point, apart, points_of, whole
 from gputui.metrics.series import Series
 from gputui.model.design import Design
 from gputui.model.digest import SweepDigest
@@ -149,7 +149,7 @@ class Reader:
         return records.read_dependencies(self._database, job_id)
 
     def curves(self, job_id: int) -> dict[str, Series]:
-        return {name: whole(pieces) for name, pieces in joined(self._histories.attempts(job_id)).items()}
+        return {name: whole(pieces) for name, pieces in self._histories.curves(job_id).items()}
 
     def origins(self, job_id: int) -> dict[str, str]:
         return self._histories.origins(job_id)
@@ -163,8 +163,8 @@ class Reader:
 
     def points(self, job_id: int, names: Sequence[str], every_attempt: bool) -> Iterator[Point]:
         """Yield the points of these metrics, or of all. `every_attempt` adds those that were replaced."""
-        attempts = self._histories.attempts(job_id, every_attempt)
-        curves = apart(attempts) if every_attempt else joined(attempts)
+        histories = self._histories
+        curves = apart(histories.attempts(job_id, every=True)) if every_attempt else histories.curves(job_id)
         shown = {job.metrics_attempt: job.run_starts for job in self.jobs([job_id])}
         for name in dict.fromkeys(resolve(name, curves) for name in names or curves):
             for attempt, series in curves.get(name, []):

@@ -69,10 +69,11 @@ class OutputReading:
     def end(self) -> bool:
         """The job is over. True if much of its output is still to be read, with `catch_up`.
 
-        One that ends before the first poll pays for no search, unless it names its files.
+        One that ends before the first poll pays for no search, unless it names its files or has put
+        some in its own folder.
         """
         if self._pid or not os.path.exists(points_path(self._order["logs"][0])):
-            self._guarded(lambda: self._prepare(self._finder is not None and self._pid > 0, last=True))
+            self._guarded(lambda: self._prepare(self._pid > 0 and self._may_have_files(), last=True))
         if watcher := self.watcher:
             self._guarded(watcher.end_files)
         return self.catch_up(watcher.patience if watcher else 0)
@@ -107,6 +108,12 @@ class OutputReading:
         by_name = PointReader(points_path(self._order["logs"][0])).read()
         latest = {name: series.values[-1] for name, series in by_name.items()}
         return Report(metrics=json.dumps(latest, separators=(",", ":")) if latest else None)
+
+    def _may_have_files(self) -> bool:
+        try:
+            return bool(self._finder) or any(name[0] != "." for name in os.listdir(self._order["folder"]))
+        except OSError:
+            return False
 
     def _has_output(self) -> bool:
         return any(map(_has_content, self._order["logs"])) or os.access(self._reports, os.F_OK)

@@ -74,9 +74,10 @@ class Curves:
         self.ranking_metric = ranking_metric
         self.changed = self.has_new_names = False
         self.crowded = False  # a metric was left out for want of room
+        self.under_lightning = False
         self.origin = ""  # of what is being recorded
         self.declared: dict[str, Declared] = {}
-        self.first_fold: float | None = None
+        self.first_fold = 0.0  # of those that were not skipped
         self._fold: float | None = None
         self._folds: set[float] = set()
         self._trained_until: dict[int, float] = {}  # by source
@@ -89,7 +90,8 @@ class Curves:
         while begins_it and not is_the_same and number in self._folds:
             number += _ROUND
         if len(self._folds) < _MOST_FOLDS and not is_the_same:
-            self.first_fold = self.first_fold if self._folds else number
+            if not (self._folds and any(map(is_result, self.by_name))):
+                self.first_fold = number % _ROUND
             self._fold = number
             self._folds.add(number)
 
@@ -115,7 +117,9 @@ class Curves:
             step = None
         # A file is not read in step with the log, so a fold that the log announces is one of its laps.
         part = fold if fold is not None else self._fold if lap is None or source <= LOG else lap
-        trained_until, is_a_file = self._trained_until.get(source), LOG < source < REPORTED
+        trained_until = self._trained_until.get(source)
+        # Lightning logs training at steps counted from 0, and a later evaluation at their number.
+        is_lightnings = self.under_lightning and LOG < source < REPORTED
         for name, value in values.items():
             latest = self.by_name.get(name)
             if latest is None or latest.source < source:
@@ -132,9 +136,8 @@ class Curves:
             if (lap or 0) > laps.number and len(laps.all) < MOST_LAPS:
                 laps.begin(lap or 0, name, own, value)
                 latest.apart, latest.held = latest.apart + latest.held, []
-            # Lightning logs training at steps counted from 0, and a later evaluation at their number.
             is_at_the_end = own == trained_until or (
-                is_a_file and own == latest.step + 1 and 1 < latest.gap < inf
+                is_lightnings and 1 < own == latest.step + 1 and latest.gap > 1
             )
             if own > latest.furthest and not latest.held and not is_at_the_end:
                 self._points.add(name, own, value, at)

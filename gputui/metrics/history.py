@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from math import inf, isnan
 from typing import TypedDict
 
-from gputui.metrics.names import AFTERWARDS
+from gputui.metrics.names import AFTERWARDS, KNOB, kind_of, split_in
 from gputui.metrics.series import Series, plain_step
 from gputui.model.report import RunStart
 
@@ -28,16 +28,17 @@ class Point(_InARun):
     value: float
 
 
-def joined(attempts: Attempts) -> dict[str, Pieces]:
+def joined(attempts: Attempts, succeeded: Container[int] = ()) -> dict[str, Pieces]:
     """An attempt that resumes supersedes the steps that it repeats, and one that starts over all of them."""
     curves: dict[str, Pieces] = {}
     for attempt, reported in attempts.items():
-        so_far = {name: whole(curves[name]) for name in reported.keys() & curves.keys()}
+        so_far = {name: whole(pieces) for name, pieces in curves.items()}
         by_name = {name: _past_its_opening(so_far.get(name), series) for name, series in reported.items()}
-        if _only_evaluates(curves, so_far, by_name):
+        is_new_work = attempt - 1 in succeeded
+        if _only_evaluates(so_far, by_name, is_new_work):
             trained = {name for name, curve in so_far.items() if len(curve) > 1}
             by_name = {name + AFTERWARDS if name in trained else name: one for name, one in by_name.items()}
-        elif not any(_resumes(earlier, by_name[name]) for name, earlier in so_far.items()):
+        elif not any(_resumes(so_far[name], by_name[name], is_new_work) for name in so_far.keys() & by_name):
             curves = {}
         for name, series in by_name.items():
             earlier = [(number, piece.before(series.steps[0])) for number, piece in curves.get(name, ())]
@@ -57,22 +58,32 @@ def _past_its_opening(earlier: Series | None, later: Series) -> Series:
     return later.after(first) if jumps else later
 
 
-def _only_evaluates(
-    curves: Mapping[str, Pieces], so_far: Mapping[str, Series], later: Mapping[str, Series]
-) -> bool:
-    """An attempt that finds training done gives each metric once, and at no step that it would train at."""
-    if any(len(series) > 1 for series in later.values()):
+def _only_evaluates(so_far: Mapping[str, Series], later: Mapping[str, Series], is_new_work: bool) -> bool:
+    """An attempt that finds training done gives each metric once at most."""
+    trained = {name for name, curve in so_far.items() if len(curve) > 1}
+    if later and (not trained or any(len(series) > 1 for series in later.values())):
         return False
-    steps = ((later[name].steps[0], curve.steps) for name, curve in so_far.items() if len(curve) > 1)
-    trains = any(step > earlier[-1] or (step < earlier[-1] and step in earlier) for step, earlier in steps)
-    return not trains and (not later or any(len(whole(pieces)) > 1 for pieces in curves.values()))
+    shared = trained.intersection(later)
+    return not any(
+        is_new_work or _is_of_training(name, so_far[name], later[name].steps[0]) for name in shared
+    )
 
 
-def _resumes(earlier: Series, later: Series) -> bool:
-    """A bar is drawn by the clock, so a fresh start may first show a metric a little later than before."""
-    first = earlier.steps[0]
+def _is_of_training(name: str, earlier: Series, step: float) -> bool:
+    """An evaluation is at the last step, or states none, which counts as 1."""
+    if kind_of(name) == KNOB or ("loss" in name.lower() and split_in(name) in ("", "train")):
+        return True
+    return step > earlier.steps[-1] or (1 < step < earlier.steps[-1] and step in earlier.steps)
+
+
+def _resumes(earlier: Series, later: Series, is_new_work: bool) -> bool:
+    """A fresh start may first show a metric a little later than before, on a bar or at a longer interval."""
+    if is_new_work and later.steps[-1] <= earlier.steps[-1]:  # it is not training for longer
+        return False
+    start, first = later.steps[0], earlier.steps[0]
     second = earlier.steps[1] if len(earlier) > 1 else -inf
-    return later.steps[0] > first and later.steps[0] >= second
+    interval = later.steps[1] - start if len(later) > 1 else 0
+    return start > first and start >= second and not (interval >= start and interval > second - first > 0)
 
 
 def whole(pieces: Pieces) -> Series:

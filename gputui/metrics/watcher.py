@@ -170,6 +170,9 @@ class Watcher:
                 shortcuts.read(lines)
         self._pace.note_progress(time.time(), self._fraction())
         if self._files:
+            self._curves.under_lightning = (
+                isinstance(self._progress, Progress) and self._progress.lightning.in_use
+            )
             self._files.read(min(seconds, _SLICE))
             self._note_pace()
         followers = (self._reports, *(stream.follower for stream in self._streams))
@@ -230,7 +233,7 @@ class Watcher:
         if curves.declared:
             notes["declared"] = {name: said.copy() for name, said in curves.declared.items()}
         if folds := curves.folds():
-            notes["folds"], notes["first_fold"] = folds, curves.first_fold or 0
+            notes["folds"], notes["first_fold"] = folds, curves.first_fold
         if starts := curves.starts():
             notes["starts"] = starts
         if in_epochs := [name for name, latest in curves.by_name.items() if latest.in_epochs]:

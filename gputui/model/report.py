@@ -20,7 +20,7 @@ class _OptionalNotes(TypedDict, total=False):
     config: dict[str, str]  # the settings that the script has logged
     declared: dict[str, Declared]
     folds: dict[str, list[list[float]]]  # for a metric: each fold's last, least and greatest value
-    first_fold: float  # the number of the first that was announced
+    first_fold: float  # the number of the first that it worked on
     in_epochs: list[str]  # the metrics whose steps are epochs
     runs: int  # of different settings, where it held several
     starts: dict[str, list[RunStart]]  # of each training, for the metrics whose steps have started over

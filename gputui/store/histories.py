@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from math import nan
 
-from gputui.metrics.history import Attempts, joined, whole
+from gputui.metrics.history import Attempts, Pieces, joined, whole
 from gputui.metrics.pointfile import PointReader
 from gputui.metrics.series import Series
 from gputui.store.database import IN_LIST, Database, from_json, from_text, id_list
@@ -27,6 +27,14 @@ class Histories:
             return self._attempts(job_id, last if every else shown, last, root, None)
         return {}
 
+    def curves(self, job_id: int) -> dict[str, Pieces]:
+        return joined(self.attempts(job_id), self._succeeded(job_id))
+
+    def _succeeded(self, job_id: int) -> list[int]:
+        return self._database.column(
+            "SELECT attempt FROM attempts WHERE job = ? AND state = 'succeeded'", job_id
+        )
+
     def series(self, ids: list[int], metric: str) -> Iterator[tuple[int, Series]]:
         """Yield the series of the jobs that have any. One is not to be changed, and it may grow."""
         is_kept = len(ids) <= _MOST_KEPT_FILES  # or each would only push another out
@@ -36,7 +44,7 @@ class Histories:
             if shown == 1:
                 found = attempts[1].get(metric)
             else:
-                pieces = joined(attempts).get(metric)
+                pieces = joined(attempts, self._succeeded(job_id)).get(metric)
                 found = whole(pieces) if pieces else None
             if found:
                 yield job_id, found

@@ -9,6 +9,7 @@ from math import isfinite, nan
 from typing import NamedTuple, Protocol
 
 from gputui.metrics.directions import may_hold_a_place
+from gputui.metrics.names import AFTERWARDS
 from gputui.metrics.series import Series
 from gputui.model import states
 from gputui.model.option_types import Pick
@@ -109,6 +110,11 @@ class Ranking:
         """
         is_last = self.rule.at_step is None and (not self.goal or self.goal.summary == "last")
         return main_metrics(self.reported, self.metric) if is_last else []
+
+    def beside(self, job: int, last_values: dict[str, float]) -> dict[str, float]:
+        """Return the values for `main_columns`. Beside a mean of folds, the last fold's would mislead."""
+        score = self.scores.get(job)
+        return last_values | score.fold_means if score and score.fold_means else last_values
 
     def shown_state(self, job: int) -> Shown:
         if job in self.pruned:
@@ -225,11 +231,12 @@ def _score(ranking: Ranking, goal: Goal, trials: Trials, before: Ranking | None)
         else:
             scores[job] = Score(value, None, None, value)  # it stands if the curve could not be saved
             to_read.append(job)
-    idle = []
+    # What a later attempt reported may be an evaluation, which is no part of the curve.
+    afterwards = trials.series([job for job in to_read if job in rerun], metric + AFTERWARDS)
+    evaluated, idle = {job: series.values[-1] for job, series in afterwards}, []
     for job, series in trials.series(to_read, metric):
         last, has_ended = last_values.get(job, nan), ranking.states[job] in states.ENDED
-        # What a later attempt reported may be an evaluation, which is no part of the curve.
-        is_idle = job not in last_values or (job in rerun and isfinite(last) and last not in series.values)
+        is_idle = job not in last_values or evaluated.get(job) == last != series.values[-1]
         if score := score_of(
             series, goal, rule.at_step, last if has_ended and not is_idle else series.values[-1]
         ):

@@ -20,6 +20,7 @@ class Score(NamedTuple):
     last_value: float = nan
     best_value: float | None = None  # where its curve was read
     folds: int = 0  # of which each of the values is the mean
+    fold_means: dict[str, float] | None = None  # of the last values of all metrics that have folds
     doubt: str | None = None  # what a reader should know of where it comes from
 
 
@@ -53,6 +54,10 @@ def _given(notes: MetricNotes, goal: Goal) -> float | None:
     return notes.get("declared", {}).get(goal.metric, {}).get("value")
 
 
+def _fold_means(notes: MetricNotes) -> dict[str, float]:
+    return {name: sum(last for last, *_ in folds) / len(folds) for name, folds in notes["folds"].items()}
+
+
 def as_noted(score: Score, goal: Goal, notes: MetricNotes, pick: Pick | None, at_step: float | None) -> Score:
     """Unless the user says otherwise, the score is the script's summary, or else the mean of its folds."""
     given, folds = _given(notes, goal), folds_in(notes, goal.metric)
@@ -64,7 +69,14 @@ def as_noted(score: Score, goal: Goal, notes: MetricNotes, pick: Pick | None, at
         last, least, most = (sum(column) / len(folds) for column in zip(*folds, strict=True))
         value = {"last": last, "min": least, "max": most}.get(goal.summary, score.value)
         best = most if goal.maximise else least
-        score = score._replace(value=value, step=None, last_value=last, best_value=best, folds=len(folds))
+        score = score._replace(
+            value=value,
+            step=None,
+            last_value=last,
+            best_value=best,
+            folds=len(folds),
+            fold_means=_fold_means(notes),
+        )
     elif (folds or runs > 1) and goal.summary != "mean":
         doubt = f"from one of {len(folds)} folds" if folds else f"from one of {runs} runs"
     return score._replace(doubt="may be stale" if goal.metric in notes["stale"] else doubt or score.doubt)

@@ -24,7 +24,8 @@ def attempts_of(*reported):
         ({"acc": [0, 5, 6, 7]}, {"acc": "1111222", "test_acc": "1"}),
         ({"acc": [7]}, {"acc": "1111112", "test_acc": "1"}),
         ({"acc": [0, 1, 2]}, {"acc": "222"}),
-        ({"acc": [1]}, {"acc": "2"}),
+        ({"acc": [2, 4]}, {"acc": "22"}),
+        ({"acc": [1]}, {"acc": "111111", "acc_afterwards": "2", "test_acc": "1"}),
         ({"bleu": [1, 2]}, {"bleu": "22"}),
         ({"test_acc": [6]}, {"acc": "111111", "test_acc": "2"}),
         ({"acc": [6]}, {"acc": "111111", "acc_afterwards": "2", "test_acc": "1"}),
@@ -39,6 +40,21 @@ def test_whose_points_are_kept(second, expected):
         name: "".join(f"{value:g}" for value in whole(pieces).values) for name, pieces in curves.items()
     }
     assert owners == expected
+
+
+@pytest.mark.parametrize(("step", "expected"), [(1, [2]), (3, [1, 2])])
+def test_a_lone_report_with_a_training_loss_is_training(step, expected):
+    curves = joined(attempts_of({"acc": [1, 2, 3], "loss": [1, 2, 3]}, {"acc": [step], "loss": [step]}))
+    assert [attempt for attempt, _ in curves["acc"]] == expected
+
+
+@pytest.mark.parametrize(
+    ("second", "expected"),
+    [({"acc": [6]}, [2]), ({"acc": [3, 4]}, [2]), ({"acc": [6, 7]}, [1, 2]), ({"test_acc": [1]}, [1])],
+    ids=str,
+)
+def test_a_job_that_succeeded_starts_afresh_unless_it_trains_for_longer(second, expected):
+    assert [attempt for attempt, _ in joined(attempts_of(FIRST, second), [1])["acc"]] == expected
 
 
 def test_an_evaluation_that_is_run_again_replaces_the_first():
@@ -65,7 +81,9 @@ def retried(lab, first, second):
     return row["score"], row["score_caveat"]
 
 
-@pytest.mark.parametrize("second", ["true", "echo test_acc=0.125", "echo step 20 val_acc=0.125"])
+@pytest.mark.parametrize(
+    "second", ["true", "echo test_acc=0.125", "echo step 20 val_acc=0.25", "echo Final val_acc: 0.875"]
+)
 def test_a_retry_that_finds_training_done_keeps_its_score(lab, second):
     trains = "echo step 10 val_acc=0.25; echo step 20 val_acc=0.75"
     assert retried(lab, trains, second) == (0.75, "from an earlier attempt")
@@ -92,3 +110,19 @@ def folds(*numbers):
 )
 def test_folds_that_a_retry_skips_are_in_its_mean(lab, first, second):
     assert retried(lab, folds(*first), folds(*second))[0] == pytest.approx(0.25)
+
+
+def test_folds_that_a_retry_says_it_skips_are_in_its_mean(lab):
+    skips = "echo Skipping fold 1; echo Fold 2/4 is done already"
+    assert retried(lab, folds(1, 2), f"{skips}; {folds(3, 4)}")[0] == pytest.approx(0.25)
+
+
+def test_a_requeue_is_not_scored_by_the_run_that_it_replaces(lab):
+    lab.write("t.sh", "for e in 1 2 3 4; do echo epoch $e val_acc=0.9$e; done")
+    lab.run("add", "--wait", "bash t.sh")
+    lab.write("t.sh", "echo epoch 4 val_acc=0.5")
+    lab.run("requeue", 1)
+    lab.run("wait")
+    assert [(job["score"], job["score_caveat"]) for job in lab.json("results", "--pick", "best", 1)] == [
+        (0.5, None)
+    ]

@@ -64,3 +64,16 @@ def test_a_trial_that_diverged_is_called_so(lab):
 def test_a_sweep_that_is_extended_says_its_direction(lab):
     lab.run("add", "--name", "s", "--metric", "fid", "--matrix", "x=1", "echo {x}")
     assert "s ranks the lowest fid first" in lab.run("extend", "s", "--matrix", "x=2").stderr
+
+
+def test_beside_a_mean_of_folds_are_means(lab):
+    line = "for k in 1 2; do echo Fold $k/2; echo epoch 1 val_acc=0.$k test_acc=0.$((k * 4)); done # {x}"
+    add(lab, "val_acc", line, "--matrix", "x=1")
+    assert lab.run("results", "s").stdout.splitlines()[1].split()[3:5] == ["0.15", "0.6"]
+    assert lab.json("results", "s", "--also", "test_acc")[0]["also"] == {"test_acc": pytest.approx(0.6)}
+
+
+def test_a_validation_at_the_last_epoch_counts_though_it_is_off_the_interval(lab):
+    lab.write("rows", "epoch,val_acc\n1,0.25\n3,0.5\n4,0.75\n")
+    lab.run("add", "--wait", "--metrics-from", "a.csv", "sleep 0.05; cp rows a.csv")
+    assert lab.job(1)["metrics"] == {"val_acc": 0.75}

@@ -131,6 +131,11 @@ def test_a_damaged_file_costs_a_warning_and_flags_what_came_from_it(lab):
     assert lab.json("results", job)[0]["score_caveat"] == "may be stale"
 
 
+def test_a_job_that_ends_at_once_has_the_files_in_its_own_folder(lab):
+    job = lab.add("printf 'step,loss\\n1,0.5\\n' > $GPUTUI_JOB_DIR/metrics.csv")
+    assert lab.reaches(job)["metrics"] == {"loss": 0.5}
+
+
 def test_a_retry_does_not_take_the_first_attempts_events(lab):
     source = """
 if os.environ["GPUTUI_ATTEMPT"] == "1":

@@ -112,6 +112,19 @@ def test_a_run_started_by_hand_in_the_same_folder_is_not_taken_for_the_jobs(lab)
     assert lab.reaches(job)["metrics"] == {}
 
 
+def test_nor_is_one_that_takes_no_processor_time(lab):
+    job = lab.add(f"echo loss=0.5; {lab.until('done')}")
+    source = """import time, torch
+for row in ["step,loss", *(f"{step},0.25" for step in range(15))]:
+    time.sleep(0.3)
+    print(row, file=open("metrics.csv", "a"), flush=True)
+"""
+    by_hand = lab.start("-c", source, program=[sys.executable])
+    assert by_hand.communicate() and by_hand.returncode == 0
+    lab.open("done")
+    assert lab.reaches(job)["metrics"] == {"loss": 0.5}
+
+
 def test_transformers(lab):
     provide(lab, "transformers")
     lab.write("fit.py", lab.read("with_transformers.py").replace('"none"', '"tensorboard"'))

@@ -32,7 +32,7 @@ async def test_the_cursor_reads_values_of_trials_and_of_their_means(lab, screen)
             ("4", "19"),
         ]
         await ui.press("v", "+")
-        await ui.sees("zoomed", "x=1 (2 of 2 seeds)", "8 ± 1.4", "18 ± 1.4")
+        await ui.sees("zoomed", "x=1 (2 seeds)", "8 ± 1.4", "18 ± 1.4")
         await ui.press("x")
         await ui.sees("time", "Last values")
         assert lab.states() == ["succeeded"] * 4
@@ -73,6 +73,14 @@ async def test_the_presenter_ranks_the_finished_and_shows_the_running_apart(lab,
         await ui.sees("1 succeeded", "3 running")
         await ui.press("P")
         await ui.sees("best finished loss", "1 ■ x=9", "running, against the leader", "8 ahead", "6 ahead")
+
+
+async def test_the_presenter_shows_a_leaders_caveat(lab, screen):
+    line = "echo step 1 acc=0.{x}; echo step 2 acc=nan"
+    lab.run("add", "--wait", "--metric", "acc", "--pick", "best", "--matrix", "x=5", line)
+    async with screen() as ui:
+        await ui.press("P")
+        await ui.sees("x=5  not finite later")
 
 
 async def test_news_arrives_even_if_the_first_view_is_covered_before_it_refreshes(lab, screen, monkeypatch):

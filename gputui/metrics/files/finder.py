@@ -295,7 +295,8 @@ class Finder:
         if _changed_at(path) <= self._since:
             return None
         runs_lightning = any(b"TPU available: " in _start_of(log) for log in self._logs)
-        if self._only_we_can_own(path) and self._looks_written(path, runs_lightning):
+        is_likelier_ours = runs_lightning or not self._outside_runs.is_any_open  # however idle that looks
+        if is_likelier_ours and self._only_we_can_own(path) and self._looks_written(path, runs_lightning):
             return True
         self._saw_unclaimed |= runs_lightning
         return None

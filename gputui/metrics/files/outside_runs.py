@@ -34,6 +34,10 @@ class OutsideRuns:
         self._ticks: dict[int, int | None] = {}  # the CPU time of those that have
         self.last_busy = 0.0  # when one of them may last have been at work
 
+    @property
+    def is_any_open(self) -> bool:
+        return bool(self._ticks)
+
     def refresh(self, new: set[int]) -> None:
         for pid in new:
             folder = os.path.join(folder_of(pid) or "\0", "")

@@ -13,6 +13,7 @@ from gputui.metrics.names import is_result
 from gputui.metrics.series import Series
 from gputui.model import states
 from gputui.model.records import JobRecord
+from gputui.model.units import plural
 from gputui.sweeps.config import PROGRAM, setting_of, settings_of
 from gputui.sweeps.groups import SEED, alike_but_for
 from gputui.sweeps.naming import goal_of, metric_of
@@ -128,7 +129,10 @@ class Collection:
         results = [job for job in jobs if job.state == states.SUCCEEDED]
         counted = {setting_of(job, SEED): job.id for job in results or jobs if job.metrics}
         name = setting_in_words(settings_of(jobs[0], varying), [key for key in varying if key != SEED])
-        count = f"{len(counted)} of {len(ids)} seeds" + ("" if results else ", unfinished")
+        count = (
+            plural(len(ids), "seed") if len(counted) == len(ids) else f"{len(counted)} of {len(ids)} seeds"
+        )
+        count += "" if results else ", unfinished"
         return Entry(tuple(ids), tuple(counted.values()), f"{name or label(jobs[0]).split()[0]} ({count})")
 
     def read(self, model: Model, metrics: list[str]) -> None:

@@ -206,7 +206,7 @@ class LeaderboardPane(JobList):
         )
 
         def row(job: JobRecord) -> Line:
-            score = ranking.scores.get(job.id)
+            score, others = ranking.scores.get(job.id), ranking.beside(job.id, job.metrics)
             is_result = job.id in ranking.states and ranking.caveat(job.id) is None
             line = [
                 (right(str(job.id), id_width) + " ", "dim"),
@@ -228,7 +228,7 @@ class LeaderboardPane(JobList):
                         other = score and (score.best_value if is_last else score.last_value)
                         line.append((right("" if other is None else format_number(other), 10), "dim"))
                 else:
-                    figure = format_number(job.metrics[name]) if name in job.metrics else ""
+                    figure = format_number(others[name]) if name in others else ""
                     line.append((f"  {right(figure, size)}", ""))
             caveat = (
                 note_on(ranking, job) if job.state == states.SUCCEEDED and job.id in ranking.states else None

@@ -123,6 +123,7 @@ class PresentedSweep(Canvas):
                 (f"{place or '':2} ", "bold"),
                 ("■ " if job.id in roles else "  ", roles.get(job.id, "")),
                 (name, "bold" if place == 1 else ""),
+                *((printable(f"  {doubt}"), "yellow") for doubt in ranking.doubts(job.id)),
             ]
             figure = format_number(ranking.scores[job.id].value)
             if gap := gap_in_words(ranking, job.id):
