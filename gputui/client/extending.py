@@ -20,7 +20,7 @@ from gputui.model.units import plural
 from gputui.store.designs import DrawnTrial
 from gputui.sweeps.distributions import read_scalar
 from gputui.sweeps.matrix import Axis
-from gputui.sweeps.naming import ranking_in_words
+from gputui.sweeps.naming import goal_of
 from gputui.sweeps.repeats import runs_of_a_setting, settings_space, with_repeats
 from gputui.sweeps.space import Listed, Space, canonical
 
@@ -35,7 +35,8 @@ def plan_extension(stored: Reader, name: str, given: Options) -> Plan:
         )
     if not given.keys() & {"count", "matrix"}:
         raise InputError("say what to add: more draws with --count N, or more values with --matrix K=a,b")
-    sweep = stored.extensible(stored.sweep_id(name))
+    sweep_id = stored.sweep_id(name)
+    sweep = stored.extensible(sweep_id)
     if sweep is None:
         raise InputError(f"{name} has no matrix on record; submit the new points with --name {name}")
     if sweep.has_own_waits and not given.keys() & {"after", "after_any"}:
@@ -61,8 +62,9 @@ def plan_extension(stored: Reader, name: str, given: Options) -> Plan:
     if (count := job_count(plan)) < given.get("count", 1):
         lacks = f"lacks only {plural(count, 'point')}" if count else "has all those points already"
         plan["notices"].append(f"{name} {lacks}")
-    if (ranked := stored.sweeps()[stored.sweep_id(name)]).metric:
-        plan["notices"].append(ranking_in_words(name, ranked.metric, ranked.pick))
+    ranked = stored.sweeps()[sweep_id]
+    if ranked.metric and goal_of(ranked.metric, ranked.pick, ()).maximise is not None:
+        plan["sweeps"][position].update({"metric": ranked.metric, "pick": ranked.pick})
     return plan
 
 

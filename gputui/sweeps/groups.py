@@ -28,7 +28,7 @@ class Group(NamedTuple):
 def mean_and_deviation(values: Sequence[float]) -> tuple[float | None, float | None]:
     if not values:
         return None, None
-    mean = values[0] if min(values) == max(values) else sum(values) / len(values)  # equal ones do not deviate
+    mean = values[0] if len(set(values)) == 1 else sum(values) / len(values)  # equal ones do not deviate
     return mean, hypot(*(value - mean for value in values)) / sqrt(len(values) - 1) if values[1:] else None
 
 

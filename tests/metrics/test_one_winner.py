@@ -1,6 +1,11 @@
 """Every format names the same winner, with the same caveats."""
 
+from math import isnan, nan
+
 import pytest
+
+from gputui.api.queue import Queue
+from gputui.sweeps.groups import mean_and_deviation
 
 
 def add(lab, metric, line, *flags):
@@ -77,3 +82,15 @@ def test_a_validation_at_the_last_epoch_counts_though_it_is_off_the_interval(lab
     lab.write("rows", "epoch,val_acc\n1,0.25\n3,0.5\n4,0.75\n")
     lab.run("add", "--wait", "--metrics-from", "a.csv", "sleep 0.05; cp rows a.csv")
     assert lab.job(1)["metrics"] == {"val_acc": 0.75}
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_its_direction_is_no_warning_in_python(lab, monkeypatch):
+    monkeypatch.setenv("GPUTUI_HOME", lab.home.folder)
+    lab.run("add", "--name", "s", "--metric", "fid", "--matrix", "x=1", "echo {x}")
+    assert len(Queue().extend("s", matrix={"x": [2]})) == 1
+
+
+@pytest.mark.parametrize("values", [(0.5, nan), (nan, 0.5)])
+def test_a_mean_does_not_pass_over_a_value_that_is_no_number(values):
+    assert isnan(mean_and_deviation(values)[0])

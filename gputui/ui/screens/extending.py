@@ -25,9 +25,9 @@ class ExtendForm(Form):
 
     def send(self, options: Options) -> None:
         def sent(answer: Queued) -> None:
-            ids, notices, *_ = answer
+            ids, notices, goals, _ = answer
             if ids:
-                self.sent("; ".join([f"queued {jobs_in_words(ids)}", *notices]))
+                self.sent("; ".join([f"queued {jobs_in_words(ids)}", *notices, *goals]))
             else:
                 self.refused("; ".join(notices))
 
