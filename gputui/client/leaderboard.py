@@ -95,11 +95,12 @@ def _read_beside(
     metric, found = ranking.metric or "", {}
     for job, series in client.read.each_series(list(ranking.scores), name):
         score = ranking.scores[job]
-        has_the_same_unit = jobs[job].counts_epochs(name) == jobs[job].counts_epochs(metric)
-        values = values_at_score(series, score, has_the_same_unit)
         if score.fold_means and name in score.fold_means and score.value == score.last_value:
             found[job] = score.fold_means[name]
-        elif len(values) == 1:
+            continue
+        has_the_same_unit = jobs[job].counts_epochs(name) == jobs[job].counts_epochs(metric)
+        values = values_at_score(series, score, has_the_same_unit)
+        if len(values) == 1:
             found[job] = values[0]
         elif values:
             ranked = client.read.series([job], metric).get(job, Series())

@@ -35,8 +35,8 @@ def joined(attempts: Attempts, succeeded: Container[int] = ()) -> dict[str, Piec
         so_far = {name: whole(pieces) for name, pieces in curves.items()}
         by_name = {name: _past_its_opening(so_far.get(name), series) for name, series in reported.items()}
         is_new_work = attempt - 1 in succeeded
-        if _only_evaluates(so_far, by_name, is_new_work):
-            trained = {name for name, curve in so_far.items() if len(curve) > 1}
+        trained = {name: curve for name, curve in so_far.items() if len(curve) > 1}
+        if _only_evaluates(trained, by_name, is_new_work):
             by_name = {name + AFTERWARDS if name in trained else name: one for name, one in by_name.items()}
         elif not any(_resumes(so_far[name], by_name[name], is_new_work) for name in so_far.keys() & by_name):
             curves = {}
@@ -58,14 +58,13 @@ def _past_its_opening(earlier: Series | None, later: Series) -> Series:
     return later.after(first) if jumps else later
 
 
-def _only_evaluates(so_far: Mapping[str, Series], later: Mapping[str, Series], is_new_work: bool) -> bool:
+def _only_evaluates(trained: Mapping[str, Series], later: Mapping[str, Series], is_new_work: bool) -> bool:
     """An attempt that finds training done gives each metric once at most."""
-    trained = {name for name, curve in so_far.items() if len(curve) > 1}
     if later and (not trained or any(len(series) > 1 for series in later.values())):
         return False
-    shared = trained.intersection(later)
+    shared = trained.keys() & later
     return not any(
-        is_new_work or _is_of_training(name, so_far[name], later[name].steps[0]) for name in shared
+        is_new_work or _is_of_training(name, trained[name], later[name].steps[0]) for name in shared
     )
 
 

@@ -231,21 +231,26 @@ def _score(ranking: Ranking, goal: Goal, trials: Trials, before: Ranking | None)
         else:
             scores[job] = Score(value, None, None, value)  # it stands if the curve could not be saved
             to_read.append(job)
-    # What a later attempt reported may be an evaluation, which is no part of the curve.
-    afterwards = trials.series([job for job in to_read if job in rerun], metric + AFTERWARDS)
-    evaluated, idle = {job: series.values[-1] for job, series in afterwards}, []
+    idle = []
     for job, series in trials.series(to_read, metric):
-        last, has_ended = last_values.get(job, nan), ranking.states[job] in states.ENDED
-        is_idle = job not in last_values or evaluated.get(job) == last != series.values[-1]
-        if score := score_of(
-            series, goal, rule.at_step, last if has_ended and not is_idle else series.values[-1]
-        ):
+        last, has_ended = series.values[-1], ranking.states[job] in states.ENDED
+        reported = last_values.get(job)
+        is_off_the_curve = has_ended and job in rerun and reported != last
+        is_idle = is_off_the_curve and (reported is None or _came_afterwards(trials, job, metric, reported))
+        if has_ended and reported is not None and not is_idle:
+            last = reported
+        if score := score_of(series, goal, rule.at_step, last):
             scores[job] = score
-            if has_ended and is_idle:
+            if is_idle:
                 idle.append(job)
         else:
             scores.pop(job, None)
     return idle
+
+
+def _came_afterwards(trials: Trials, job: int, metric: str, value: float) -> bool:
+    """What a later attempt reported may be an evaluation, which is no part of the curve."""
+    return any(series.values[-1] == value for _, series in trials.series([job], metric + AFTERWARDS))
 
 
 def _compare_running(ranking: Ranking, goal: Goal, trials: Trials) -> None:
