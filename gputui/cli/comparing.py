@@ -13,7 +13,7 @@ from gputui.display.scores import versions_in_words
 from gputui.model.errors import InputError
 from gputui.model.ids import host_of
 from gputui.model.states import ENDED
-from gputui.sweeps.naming import split_metric
+from gputui.sweeps.naming import no_direction, split_metric
 
 
 def chosen_ids(client: QueueClient, arguments: Given) -> list[int]:
@@ -55,3 +55,7 @@ def tell_of_metric(board: Leaderboard) -> None:
     elif asked and asked.lower() != goal.metric.lower() and not asked.startswith(f"{goal.metric}."):
         rivals = f", and not {' or '.join(goal.rivals)}" if goal.rivals else ""
         notice(f"{asked} is taken to mean {goal.metric}{rivals}")
+    if goal.maximise is None:
+        notice(f"the jobs are not ranked, since {no_direction(goal.metric)}")
+    else:
+        notice(ranking.in_words() + (", as the script declares" if goal.is_declared else ""))

@@ -22,8 +22,8 @@ from gputui.display.jobs import id_ranges, label
 from gputui.display.paper import as_latex, as_markdown
 from gputui.display.scores import (
     also_fields,
+    caveat_in_words,
     group_fields,
-    note_on,
     note_on_group,
     saving_in_words,
     score_fields,
@@ -40,7 +40,6 @@ from gputui.model.units import format_number, format_step, plural
 from gputui.sweeps.also import mean_over
 from gputui.sweeps.config import setting_of
 from gputui.sweeps.groups import SEED, Group
-from gputui.sweeps.naming import no_direction
 from gputui.system.home import Home
 
 _FORMATS = ("table", "csv", "json", "markdown", "latex")
@@ -73,7 +72,6 @@ def results(home: Home, arguments: Given) -> None:
         board = read_leaderboard(client, ids, metric, pick, at_step, arguments.over, arguments.also)
         board.check_direction()
         tell_of_metric(board)
-        tell_of_direction(board)
         _tell_of_caveats(board)
         if form == "json":
             print_json_list(_json_rows(client, board))
@@ -107,13 +105,6 @@ def _json_rows(client: QueueClient, board: Leaderboard) -> Iterator[dict[str, ob
     else:
         for job in client.explained([board.jobs[job] for job in ranking.ids]):
             yield {**as_public(job), **score_fields(ranking, job), **also_fields(board.also, job.id)}
-
-
-def tell_of_direction(board: Leaderboard) -> None:
-    if (goal := board.ranking.goal) and goal.maximise is None:
-        notice(f"the jobs are not ranked, since {no_direction(goal.metric)}")
-    elif goal:
-        notice(goal.in_words() + (", as the script declares" if goal.is_declared else ""))
 
 
 def _tell_of_caveats(board: Leaderboard) -> None:
@@ -172,7 +163,7 @@ def print_leaderboard(board: Leaderboard, most: int | None = None) -> None:
             *(_number(values.get(job.id)) for values in board.also.values()),
             *map(_number, map(ranking.beside(job.id, job.metrics).get, shown)),
             format_step(score.step) if score else "",
-            note_on(ranking, job) if job.shown_state == job.state else "",
+            (job.shown_state == job.state and caveat_in_words(ranking, job)) or "",
         )
 
     beside = [heading for heading, is_shown in (("BEST", has_best), ("LAST", has_last)) if is_shown]

@@ -9,11 +9,12 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
+from gputui.cli.comparing import tell_of_metric
 from gputui.cli.given import Given
 from gputui.cli.listing import as_public
 from gputui.cli.parsing import define_json
 from gputui.cli.printing import cut, notice, print_json_list
-from gputui.cli.results import print_leaderboard, tell_of_direction
+from gputui.cli.results import print_leaderboard
 from gputui.cli.submitting import define_files, given_files
 from gputui.client.flags import Parser, define_options
 from gputui.client.leaderboard import read_leaderboard
@@ -71,7 +72,7 @@ def _summarise(client: QueueClient, jobs: list[JobRecord], seconds: float) -> No
         board = read_leaderboard(client, [job.id for job in jobs if job.sweep == sweep])
         if board.ranking.metric:
             print()
-            tell_of_direction(board)
+            tell_of_metric(board)
             print_leaderboard(board, BEST_SHOWN)
     print(f"\n{words.count_states(Counter(job.shown_state for job in jobs))} in {format_duration(seconds)}")
 

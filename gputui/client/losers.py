@@ -29,7 +29,9 @@ def losers_among(
 
 def _losers_of(client: QueueClient, sweep: str, best: int, pick: Pick | None, tell: Tell) -> list[int]:
     ids = client.read.ids({"sweep": sweep})
-    board = read_leaderboard(client, ids, pick=pick, over=client.read.repeated(ids[-1]))
+    board = read_leaderboard(client, ids, pick=pick)
+    if board.ranking.repeated:
+        board = read_leaderboard(client, ids, pick=pick, over=board.ranking.repeated)
     ranking = board.ranking
     # A deletion must not rest on a metric that gputui chose.
     if not (ranking.rule.metric and ranking.goal and ranking.has_direction) or ranking.goal.rivals:

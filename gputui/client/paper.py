@@ -5,7 +5,7 @@ from __future__ import annotations
 from gputui.client.leaderboard import Leaderboard
 from gputui.display.jobs import id_ranges
 from gputui.display.paper import Column, Figure, FigureColumn, TextColumn
-from gputui.display.scores import note_on, note_on_group, score_heading
+from gputui.display.scores import caveat_in_words, note_on_group, score_heading
 from gputui.metrics.directions import higher_is_better
 from gputui.sweeps.also import mean_over
 from gputui.sweeps.config import read_command
@@ -27,7 +27,7 @@ def paper_columns(board: Leaderboard) -> list[Column]:
             [Figure(values.get(job), None, ranking.caveat(job) is None) for job in ranking.ids]
             for values in (scores, *board.also.values())
         ]
-        counts, notes = [], [note_on(ranking, board.jobs[job]) for job in ranking.ids]
+        counts, notes = [], [caveat_in_words(ranking, board.jobs[job]) or "" for job in ranking.ids]
     if ranking.goal:
         columns.append(FigureColumn(score_heading(ranking), figures[0], ranking.goal.maximise))
     for name, cells in zip(board.also, figures[1:], strict=True):

@@ -21,7 +21,8 @@ from gputui.sweeps.gains import Gains, gains_of
 from gputui.sweeps.groups import Group, group_over
 from gputui.sweeps.naming import resolve
 from gputui.sweeps.progress import Sweep
-from gputui.sweeps.ranking import Ranking, Rule, rank
+from gputui.sweeps.ranker import rank
+from gputui.sweeps.ranking import Ranking, Rule
 from gputui.sweeps.runs import Run
 from gputui.system.home import Home, inode_of
 
@@ -197,11 +198,6 @@ class Reader:
 
     def design_of(self, job_id: int) -> Design | None:
         return designs.design_of(self._database, job_id)
-
-    def repeated(self, job_id: int) -> str | None:
-        """Return the parameter of its `--repeat`."""
-        design = self.design_of(job_id)
-        return design.get("repeated") if design else None
 
     def sweep_jobs(self, sweep: int, text: str) -> list[int]:
         return listing.sweep_jobs(self._database, sweep, text)

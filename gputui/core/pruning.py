@@ -23,6 +23,7 @@ class TrialCurve(NamedTuple):
     steps: Sequence[float]
     values: Sequence[float]
     length: float | None = None  # the steps that it will have had by its end
+    is_scored: bool = False  # each value is its score until then, so the best of them means nothing
 
     @property
     def gap(self) -> float | None:
@@ -110,10 +111,10 @@ class Pruner:
             least, done = min(least, self._least(curve.values[done:index])), index
             cost = self._least(curve.values[index : index + 1])
             before = self._least(curve.values[index - 1 : index]) if index else None
-            if self._stopping["pick"] == "best":
+            if self._stopping["pick"] == "best" and not curve.is_scored:
                 cost, before = min(cost, least), least if index else None
             marks.append(_Mark(positions[index] * scale, curve.steps[index], cost, before))
-        least = min(least, self._least(curve.values[done:]))
+        least = min(inf if curve.is_scored else least, self._least(curve.values[done:]))
         self._trials[job] = _Trial(marks, positions[-1] * scale, least, progress, curve.steps[-1])
         self._furthest = max(self._furthest, positions[-1] * scale)
 

@@ -38,13 +38,7 @@ def caveat_in_words(ranking: Ranking, job: JobRecord) -> str | None:
             return "several runs"
         case Caveat.SILENT:
             return "no score" if ranking.metric and job.state not in states.WAITING else None
-    return "; ".join(ranking.doubts(job.id)) or None
-
-
-def note_on(ranking: Ranking, job: JobRecord) -> str:
-    score = ranking.scores.get(job.id)
-    folds = f"mean of {score.folds} folds" if score and score.folds else None
-    return "; ".join(filter(None, (caveat_in_words(ranking, job), folds)))
+    return "; ".join(ranking.remarks(job.id)) or None
 
 
 def several_runs_in_words(jobs: list[JobRecord], metric: str) -> str:
@@ -87,7 +81,7 @@ def score_fields(ranking: Ranking, job: JobRecord) -> dict[str, str | float | No
 
 
 def group_fields(group: Group, ranking: Ranking, first: JobRecord) -> dict[str, object]:
-    fields = {key: value for key, value in group._asdict().items() if key != "is_whole"}
+    fields = {key: value for key, value in group._asdict().items() if key not in ("planned", "removed")}
     return {
         "sweep": first.sweep,
         "host": first.host,
@@ -117,6 +111,8 @@ def _left_out_in_words(group: Group, ranking: Ranking) -> str:
             }.get(caveat)
             words = words or ("with no score" if state == states.SUCCEEDED else state)
             counts[words] = counts.get(words, 0) + 1
+    if group.removed:
+        counts["removed"] = group.removed
     return ("without " if counts else "") + ", ".join(f"{count} {words}" for words, count in counts.items())
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from gputui.client.reading import Standing
 from gputui.model.errors import InputError
 from gputui.sweeps.gains import Gains
-from gputui.sweeps.groups import group_over
+from gputui.sweeps.groups import group_over, order_by_means
 from gputui.sweeps.naming import Goal, headline_metric
 from gputui.sweeps.ranking import Ranking, Rule, put_in_order
 from gputui.sweeps.runs import Run, varying_config
@@ -44,5 +44,9 @@ def rank_across(
     varying = [name for name in names if len({run.params.get(name) for run in runs}) > 1]
     parameters = list(dict.fromkeys([*varying, *varying_config(runs)]))
     versions = [jobs for each in standings for jobs in each.versions]
+    repeated = {each.ranking.repeated for each in standings}
+    ranking.repeated = repeated.pop() if len(repeated) == 1 else None
+    if ranking.repeated and ranking.placed:
+        order_by_means(ranking, ranking.repeated, runs, versions)
     groups = group_over(over, runs, ranking, parameters, versions) if over else []
     return Standing(ranking, parameters, groups, Gains(), versions)

@@ -221,9 +221,6 @@ class LabReader(Reader):
         answers = self._lab.ask_all(Call(Reader.sweeps))
         return {key: sweep for one, own in answers.items() for key, sweep in sweeps_here(one, own).items()}
 
-    def repeated(self, job_id: int) -> str | None:
-        return self._lab.ask(self._lab.owner(job_id), Call(Reader.repeated, number_of(job_id)), None)
-
     def sweep_jobs(self, sweep: int, text: str) -> list[int]:
         member = self._lab.owner(sweep)
         if (own := self._filter_there(member, text)) is None:

@@ -49,7 +49,6 @@ READS = (
     *(
         Reader.last_failure,
         Reader.sweeps,
-        Reader.repeated,
         Reader.sweep_jobs,
         Reader.leading_job,
         Reader.runs,

@@ -79,6 +79,7 @@ def standing_here(member: Member, standing: Standing) -> Standing:
         pruned=set(map(hosted, before.pruned)),
         diverged=set(map(hosted, before.diverged)),
         leader_then={hosted(job): value for job, value in before.leader_then.items() if job in before.scores},
+        means={hosted(job): mean for job, mean in before.means.items()},
         missed=set(map(hosted, before.missed)),
         several_runs=set(map(hosted, before.several_runs)),
     )

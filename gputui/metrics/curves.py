@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from gputui.metrics.steps import TrainingLoop
-    from gputui.model.report import Declared, RunStart
+    from gputui.model.report import Declared, Fold, RunStart
 
 MOST_METRICS = 512
 LONGEST_NAME = 128
@@ -65,7 +65,7 @@ class Latest:
         self.lone_steps = 0.0  # with one value each; -inf once a step has had more
         self.held: list[Point] = []  # its points that are under the name for afterwards
         self.apart: list[Point] = []  # those of earlier laps, which stay there
-        self.parts: dict[float | None, list[float]] = {}  # each one's last, least and greatest value
+        self.parts: dict[float | None, Fold] = {}
 
 
 class Curves:
@@ -152,14 +152,14 @@ class Curves:
                 latest.counted = False
             if (figures := latest.parts.get(part)) is None:
                 if len(latest.parts) <= _MOST_FOLDS:
-                    latest.parts[part] = [value] * 3
+                    latest.parts[part] = [value, value, value, own]
             elif figures[1] <= value <= figures[2]:
-                figures[0] = value
+                figures[0], figures[3] = value, own
             elif figures[1] == figures[2] and may_hold_a_place(name, figures[1]):
-                figures[:] = [value] * 3
+                figures[:] = value, value, value, own
             else:
-                finite = [figure for figure in (*figures[1:], value) if figure == figure] or [value]
-                figures[:] = value, min(finite), max(finite)
+                finite = [figure for figure in (*figures[1:3], value) if figure == figure] or [value]
+                figures[:] = value, min(finite), max(finite), own
             self.changed = True
 
     def note_unit(
@@ -190,7 +190,8 @@ class Curves:
             ) and part in latest.parts:  # said twice, as by two workers
                 return False
             # A later training has its own final step, at which a lone value is as regular as the first was.
-            is_further = not latest.laps.has_begun_anew() if step > latest.step else part in latest.parts
+            is_regular = latest.laps.has_begun_anew() and step > latest.step + 1
+            is_further = not is_regular if step > latest.step else part in latest.parts
             if is_further and self._is_afterwards(latest, kind, values):
                 latest.held.append(point)
                 self.record({name + AFTERWARDS: value}, latest.source, step, COARSE, at, latest.laps.number)
@@ -260,9 +261,9 @@ class Curves:
                 self.rename(name + AFTERWARDS, other + AFTERWARDS)
             self.forget(name, LOG)
 
-    def folds(self) -> dict[str, list[list[float]]]:
+    def folds(self) -> dict[str, list[Fold]]:
         """Return each fold's figures, for the results that have no more parts than there are folds."""
-        found: dict[str, list[list[float]]] = {}
+        found: dict[str, list[Fold]] = {}
         for name, latest in self.by_name.items() if self._folds else ():
             parts = [figures for fold, figures in latest.parts.items() if fold is not None]
             if latest.source <= LOG and len(parts) < len(self._folds):  # a fold may be named as it ends

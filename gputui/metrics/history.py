@@ -8,8 +8,9 @@ from math import inf, isnan
 from typing import TypedDict
 
 from gputui.metrics.names import AFTERWARDS, KNOB, kind_of, split_in
+from gputui.metrics.runs import keeps_its_progress
 from gputui.metrics.series import Series, plain_step
-from gputui.model.report import RunStart
+from gputui.model.report import MetricNotes, RunStart
 
 Attempts = Mapping[int, Mapping[str, Series]]  # in order; for each, its series by name
 Pieces = list[tuple[int, Series]]  # of one curve, each with its attempt
@@ -28,7 +29,9 @@ class Point(_InARun):
     value: float
 
 
-def joined(attempts: Attempts, succeeded: Container[int] = ()) -> dict[str, Pieces]:
+def joined(
+    attempts: Attempts, succeeded: Container[int] = (), notes: Mapping[int, MetricNotes] | None = None
+) -> dict[str, Pieces]:
     """An attempt that resumes supersedes the steps that it repeats, and one that starts over all of them."""
     curves: dict[str, Pieces] = {}
     for attempt, reported in attempts.items():
@@ -39,7 +42,10 @@ def joined(attempts: Attempts, succeeded: Container[int] = ()) -> dict[str, Piec
         if _only_evaluates(trained, by_name, is_new_work):
             by_name = {name + AFTERWARDS if name in trained else name: one for name, one in by_name.items()}
         elif not any(_resumes(so_far[name], by_name[name], is_new_work) for name in so_far.keys() & by_name):
-            curves = {}
+            if notes and not is_new_work and _goes_on(so_far, by_name, attempt, notes):
+                by_name = {name: _after(so_far, name, series) for name, series in by_name.items()}
+            else:
+                curves = {}
         for name, series in by_name.items():
             earlier = [(number, piece.before(series.steps[0])) for number, piece in curves.get(name, ())]
             beyond = [(number, piece.after(series.steps[-1])) for number, piece in curves.get(name, ())]
@@ -85,6 +91,30 @@ def _resumes(earlier: Series, later: Series, is_new_work: bool) -> bool:
     return start > first and start >= second and not (interval >= start and interval > second - first > 0)
 
 
+def _goes_on(
+    so_far: Mapping[str, Series], later: Mapping[str, Series], attempt: int, notes: Mapping[int, MetricNotes]
+) -> bool:
+    """Its steps begin again. That says nothing if they are a later fold's, or just count its reports."""
+    if attempt not in notes:
+        return False
+    folds = [
+        each["first_fold"] for number, each in notes.items() if number < attempt and "first_fold" in each
+    ]
+    if folds and notes[attempt].get("first_fold", 0) > folds[0]:
+        return True
+    shared = so_far.keys() & later.keys() & {*notes[attempt].get("counted", ())}
+    return keeps_its_progress({name: (so_far[name].values, later[name].values[0]) for name in shared})
+
+
+def _after(so_far: Mapping[str, Series], name: str, later: Series) -> Series:
+    """Curves that are reported together stay in step, though the end of an attempt came between them."""
+    if name not in so_far:
+        return later
+    end = max(each.steps[-1] for each in so_far.values() if each.steps[:2] == so_far[name].steps[:2])
+    end += later.steps[0] == 0
+    return Series((end + step for step in later.steps), later.values, later.times)
+
+
 def whole(pieces: Pieces) -> Series:
     if len(pieces) == 1:
         return pieces[0][1]
@@ -106,7 +136,9 @@ def apart(attempts: Attempts) -> dict[str, Pieces]:
 def points_of(
     job_id: int, name: str, attempt: int, series: Series, starts: list[RunStart]
 ) -> Iterator[Point]:
-    later_runs = [_position_of(series, *start) for start in starts[1:]]
+    # Its steps may have been carried on after an earlier attempt's.
+    shift = series.steps[0] - starts[0][0] if starts and series.values[0] == starts[0][1] else 0
+    later_runs = [_position_of(series, step + shift, value) for step, value in starts[1:]]
     for index, (step, at, value) in enumerate(zip(series.steps, series.times, series.values, strict=True)):
         time = None if isnan(at) else at
         point = Point(id=job_id, attempt=attempt, name=name, step=plain_step(step), time=time, value=value)

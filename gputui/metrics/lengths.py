@@ -18,6 +18,7 @@ _SETTING = re.compile(
     r"(-?\d{1,3}(?:[,_]\d{3}){1,3}|-?\d{1,12})(?![\w/]|\.\d)"
 )
 _SENTENCE = re.compile(r"(?:train(?:ing)? for|, max:) (?=\d+ (epochs|steps|iterations))(\d{1,9}) ")
+LIGHTNINGS_BANNER = "TPU available: "
 _LIGHTNING_LABEL = re.compile(r"Epoch (\d{1,9})")
 _UNIT = re.compile(r"epoch|timestep|step|iter|update|episode|batches")
 
@@ -52,7 +53,7 @@ class Lightning:
         self._stopped = False
 
     def read(self, text: str) -> None:
-        if text.startswith("TPU available: "):
+        if text.startswith(LIGHTNINGS_BANNER):
             self.in_use = True
         elif "`Trainer.fit` stopped: `max_" in text:
             self._stopped, self.value = True, 1.0

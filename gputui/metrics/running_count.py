@@ -12,15 +12,18 @@ class RunningCount:
         self.restarts = 0
         self.has_started_over = False  # with its last count
 
-    def would_repeat_its_first(self, count: float) -> bool:
-        return self._first is not None and count <= self._first
-
-    def steps(self, count: float, total: float = 0, starts_over: bool = False) -> float:
+    def steps(
+        self, count: float, total: float = 0, starts_over: bool = False, is_new_writer: bool = False
+    ) -> float:
         """A count that only goes some way back, as to a checkpoint, is taken at its word."""
         self.has_started_over = False
         if self._first is None:
             self._first = count
-        elif starts_over or count <= self._first < self.last or self._is_off_its_grid(count):
+        elif (
+            starts_over
+            or self._is_off_its_grid(count)
+            or (count <= self._first and (is_new_writer or self._first < self.last))
+        ):
             self.has_started_over = True
             self.restarts += 1
             self._before += total or (self.last + 1 if count == 0 else self.last)

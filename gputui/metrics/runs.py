@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from math import isfinite, log
 from typing import NamedTuple
@@ -86,6 +86,17 @@ def _laps_of_new_models(curves: Mapping[str, Laps]) -> list[int]:
         if lap not in stages and sum(each) / len(each) > _MEAN_SETBACK and min(each) > _LEAST_SETBACK
     )
     return afresh if 3 * len(afresh) >= len(setbacks) else []  # a few among many are noise
+
+
+def keeps_its_progress(curves: Mapping[str, tuple[Sequence[float], float]]) -> bool:
+    """Tell, from each curve's values and the one that came next, whether the same model has gone on."""
+    setbacks = [
+        setback
+        for name, (values, following) in curves.items()
+        if kind_of(name) >= OTHER
+        and (setback := _setback(name, values[0], list(values[-_RECENT:]), following)) is not None
+    ]
+    return bool(setbacks) and sum(setbacks) / len(setbacks) < _MEAN_SETBACK
 
 
 def _setback(name: str, first: float, recent: list[float], value: float) -> float | None:

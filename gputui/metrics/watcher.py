@@ -11,6 +11,7 @@ from gputui.metrics.curves import COARSE, EXACT, LOG, MOST_METRICS, REPORTED, SI
 from gputui.metrics.eta import Estimator
 from gputui.metrics.follower import Follower
 from gputui.metrics.formats import FormatReader
+from gputui.metrics.lengths import LIGHTNINGS_BANNER
 from gputui.metrics.multirun import Multirun
 from gputui.metrics.pace import Pace
 from gputui.metrics.pattern import PatternReader
@@ -110,7 +111,9 @@ class Watcher:
     def _read_line(self, reader: FormatReader | PatternReader, line: str) -> None:
         """Rank 0 speaks for the job."""
         self._curves.origin = line
-        if "[HYDRA]" in line:
+        if LIGHTNINGS_BANNER in line:
+            self._curves.under_lightning = True
+        elif "[HYDRA]" in line:
             self._multirun.read(line)
             return
         found = _RANK.search(line, 0, 80) if "ank" in line or "ANK" in line or "[" in line else None
@@ -170,9 +173,6 @@ class Watcher:
                 shortcuts.read(lines)
         self._pace.note_progress(time.time(), self._fraction())
         if self._files:
-            self._curves.under_lightning = (
-                isinstance(self._progress, Progress) and self._progress.lightning.in_use
-            )
             self._files.read(min(seconds, _SLICE))
             self._note_pace()
         followers = (self._reports, *(stream.follower for stream in self._streams))
@@ -238,6 +238,8 @@ class Watcher:
             notes["starts"] = starts
         if in_epochs := [name for name, latest in curves.by_name.items() if latest.in_epochs]:
             notes["in_epochs"] = in_epochs
+        if counted := [name for name, latest in curves.by_name.items() if latest.counted]:
+            notes["counted"] = counted
         if length := self._pace.length:
             notes["length"] = length
         return notes if any(notes.values()) else None

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 Summary = Literal["last", "best", "max", "min", "mean"]
 RunStart = tuple[float, float | None]  # a run's first step, and its value there if finite
+Fold = list[float]  # a metric's last, least and greatest value in it, and its last step
 
 
 class Declared(TypedDict, total=False):
@@ -19,9 +20,10 @@ class Declared(TypedDict, total=False):
 class _OptionalNotes(TypedDict, total=False):
     config: dict[str, str]  # the settings that the script has logged
     declared: dict[str, Declared]
-    folds: dict[str, list[list[float]]]  # for a metric: each fold's last, least and greatest value
+    folds: dict[str, list[Fold]]
     first_fold: float  # the number of the first that it worked on
     in_epochs: list[str]  # the metrics whose steps are epochs
+    counted: list[str]  # those whose steps are a count of their reports
     runs: int  # of different settings, where it held several
     starts: dict[str, list[RunStart]]  # of each training, for the metrics whose steps have started over
     length: float  # the steps that the ranking metric will have had by the end
@@ -54,7 +56,7 @@ def unpack_report(packed: PackedReport | None) -> Report | None:
     return report if isinstance(report.notes, dict) else report._replace(notes=None)
 
 
-def folds_in(notes: MetricNotes, metric: str) -> list[list[float]]:
+def folds_in(notes: MetricNotes, metric: str) -> list[Fold]:
     """Return the figures of this metric's folds, if it has several."""
     folds = notes.get("folds", {}).get(metric, [])
     return folds if len(folds) > 1 else []

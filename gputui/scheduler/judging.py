@@ -24,7 +24,7 @@ from gputui.store.trials import StoredTrials
 from gputui.sweeps.groups import SEED, alike_but_for
 from gputui.sweeps.naming import Goal, goal_of, is_main_loss, never_reported, no_direction, split_metric
 from gputui.sweeps.repeats import runs_of_a_setting
-from gputui.sweeps.scoring import first_result, hold_several_runs, open_runs
+from gputui.sweeps.scoring import first_result, hold_several_runs, mean_so_far, open_runs
 
 PATIENCE_SECONDS, PATIENCE_PROGRESS = 900, 1 / 3  # a trial should have shown the metric by either
 
@@ -41,7 +41,7 @@ class _Seen:
     is_overdue: bool = False
     has_succeeded: bool = False
     runs: dict[int, int] = field(default_factory=dict)  # of each trial whose steps have started over
-    lengths: dict[int, float | None] = field(default_factory=dict)  # as last reported; the store lags
+    notes: dict[int, MetricNotes | None] = field(default_factory=dict)  # as last reported; the store lags
     refereed: Goal | None = None
 
     def goal(self) -> Goal:
@@ -104,16 +104,16 @@ class Judging:
                 ):
                     self._queue.drop(job, NotFinite(name, value))
         seen.note_runs(job.id, goal, notes)
-        seen.lengths[job.id] = notes.get("length") if notes else None
+        seen.notes[job.id] = notes
         is_sure = not (has_missed or seen.why_not_steered(goal) or seen.may_yet_have_a_rival(goal))
         if family.stopping and goal.metric in latest and is_sure:
             for _, series in self._histories.series([job.id], goal.metric):
-                curve = _curve(series, goal.metric, seen.lengths[job.id])
+                curve = _curve(series, goal, notes)
                 # A running trial that claims to be done has a bar for each epoch, and no more.
                 known_progress = 1 if succeeded else progress if progress and progress < 1 else None
                 if curve.steps and self._queue.find_rungs(family, curve, known_progress):
                     if family.pruner is None or seen.refereed != goal or not family.pruner.knows(job.id):
-                        family.pruner, seen.refereed = self._pruner(job, goal, seen.lengths), goal
+                        family.pruner, seen.refereed = self._pruner(job, goal, seen.notes), goal
                     self._queue.observed(job, curve, progress, has_ended=succeeded is not None)
 
     def _has_diverged(self, job: ActiveJob, metric: str) -> bool:
@@ -145,7 +145,7 @@ class Judging:
                     seen.note_runs(member.job, goal, member.notes)
         return self._seen[family]
 
-    def _pruner(self, job: ActiveJob, goal: Goal, reported: dict[int, float | None]) -> Pruner:
+    def _pruner(self, job: ActiveJob, goal: Goal, reported: dict[int, MetricNotes | None]) -> Pruner:
         assert job.family.stopping
         members = read_members(self._database, *family_of(self._database, job.id))
         ids = [member.job for member in members if not member.has_missed]
@@ -165,14 +165,10 @@ class Judging:
                 trial.job for setting in settings if len(setting) < runs for trial in setting
             }
         # A running trial's points reach the disk before its report, which has its length, gets here.
-        lengths = {
-            member.job: member.notes.get("length") if member.notes else None
-            for member in members
-            if member.notes or member.state != RUNNING
-        } | reported
-        known = [each for each in ids if each != job.id and each in lengths]
+        notes = {each.job: each.notes for each in members if each.notes or each.state != RUNNING} | reported
+        known = [each for each in ids if each != job.id and each in notes]
         for other, series in self._histories.series(known, goal.metric):
-            if (curve := _curve(series, goal.metric, lengths[other])).steps:
+            if (curve := _curve(series, goal, notes[other])).steps:
                 pruner.remember(other, curve)
                 pruner.note_end(other, others[other].state == SUCCEEDED, others[other].was_dropped)
         return pruner
@@ -200,10 +196,12 @@ class Judging:
         return troubles
 
 
-def _curve(series: Series, metric: str, length: float | None) -> TrialCurve:
-    steps, values = (
-        (series.steps[1:], series.values[1:])
-        if first_result(series, metric)
-        else (series.steps, series.values)
-    )
-    return TrialCurve(metric, steps, values, length)
+def _curve(series: Series, goal: Goal, notes: MetricNotes | None) -> TrialCurve:
+    notes = notes or {"stale": [], "troubles": []}
+    metric, length = goal.metric, notes.get("length")
+    if folds := notes.get("folds", {}).get(metric):
+        means = mean_so_far(series, goal, folds)
+        return TrialCurve(metric, means.steps, means.values, length, is_scored=True)
+    if first_result(series, metric):
+        return TrialCurve(metric, series.steps[1:], series.values[1:], length)
+    return TrialCurve(metric, series.steps, series.values, length)

@@ -26,7 +26,8 @@ from gputui.store.loading import Loader
 from gputui.store.trials import StoredTrials
 from gputui.sweeps.bayes import Fate, Known, random_trials, suggest
 from gputui.sweeps.naming import no_direction
-from gputui.sweeps.ranking import Ranking, Rule, rank
+from gputui.sweeps.ranker import rank
+from gputui.sweeps.ranking import Ranking, Rule
 from gputui.sweeps.repeats import runs_of_a_setting, settings_space, with_repeats
 from gputui.sweeps.scoring import Score
 from gputui.system.home import Home

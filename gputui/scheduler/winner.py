@@ -14,7 +14,7 @@ from gputui.model.options import command_text
 from gputui.model.plan import Plan, is_searched
 from gputui.store.database import Database
 from gputui.store.designs import read_designs
-from gputui.store.digest import find_winner
+from gputui.store.digest import rank_sweep
 from gputui.store.histories import Histories
 from gputui.store.loading import Recipe
 from gputui.store.records import read_records
@@ -103,11 +103,11 @@ def _winner(database: Database, name: str) -> int:
     sweep = next((sweep for sweep in read_sweeps(database).values() if sweep.name == name), None)
     if sweep is None:
         raise NoWinner(f"the sweep {name} has been removed")
-    ranking, winner, _ = find_winner(database, sweep)
+    ranking = rank_sweep(database, sweep)
     if ranking.goal and ranking.goal.rivals:
         raise NoWinner(f"the metric of {name} fits several; choose with `gputui edit --metric`, and requeue")
     if ranking.several_runs:
         raise NoWinner(f"a trial of {name} holds several runs; `gputui results {name}` gives the choices")
-    if winner is None:
+    if ranking.winner is None:
         raise NoWinner(f"the sweep {name} has no result")
-    return winner
+    return ranking.winner

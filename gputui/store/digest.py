@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from gputui.model.digest import SweepDigest
 from gputui.model.records import Counts
-from gputui.model.units import format_number
 from gputui.store.database import IN_LIST, Database, id_list
-from gputui.store.designs import read_designs
 from gputui.store.filters import SHOWN_STATE
 from gputui.store.histories import Histories
 from gputui.store.records import read_records
 from gputui.store.summary import read_sweeps
 from gputui.store.trials import StoredTrials
-from gputui.sweeps.groups import group_over
 from gputui.sweeps.progress import Sweep
-from gputui.sweeps.ranking import Ranking, Rule, rank
+from gputui.sweeps.ranker import rank
+from gputui.sweeps.ranking import Ranking, Rule
 
 _GPU_SECONDS = """
     SELECT total(
@@ -59,24 +57,15 @@ def read_ended_sweeps(database: Database, ids: list[int]) -> list[Sweep]:
     return [sweep for sweep in read_sweeps(database).values() if sweep.id in over] if over else []
 
 
-def find_winner(database: Database, sweep: Sweep) -> tuple[Ranking, int | None, str | None]:
-    """With --repeat, it is the best run of the setting that has the best mean, and some words say so."""
-    trials = StoredTrials(database, Histories(database), sweep.id)
-    ranking = rank(trials, Rule(sweep.metric, sweep.pick))
-    results = ranking.ids[: ranking.placed]
-    repeated = [each["repeated"] for each in read_designs(database, sweep.id).values() if "repeated" in each]
-    if not (results and repeated):
-        return ranking, next(iter(results), None), None
-    group = group_over(repeated[-1], trials.runs(), ranking, (), trials.versions())[0]
-    mean = f"of the setting with the best mean over {repeated[-1]}, {format_number(group.mean or 0)}"
-    words = mean if group.is_whole else f"{mean}, from {len(group.counted)} of {len(group.jobs)} trials"
-    return ranking, next(job for job in results if job in group.counted), words
+def rank_sweep(database: Database, sweep: Sweep) -> Ranking:
+    return rank(StoredTrials(database, Histories(database), sweep.id), Rule(sweep.metric, sweep.pick))
 
 
 def best_of(database: Database, sweep: Sweep) -> SweepDigest:
-    ranking, best, of_its_setting = find_winner(database, sweep)
+    ranking = rank_sweep(database, sweep)
+    best = ranking.winner
     unscored = "some trials hold several runs" if ranking.several_runs else None
-    caveats = [*(ranking.doubts(best) if best else ()), of_its_setting, unscored]
+    caveats = [*(ranking.remarks(best) if best else ()), unscored]
     return {
         "name": sweep.name,
         "counts": sweep.counts,

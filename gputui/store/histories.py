@@ -8,6 +8,7 @@ from math import nan
 from gputui.metrics.history import Attempts, Pieces, joined, whole
 from gputui.metrics.pointfile import PointReader
 from gputui.metrics.series import Series
+from gputui.model.states import SUCCEEDED
 from gputui.store.database import IN_LIST, Database, from_json, from_text, id_list
 from gputui.store.records import SHOWN_ATTEMPT
 from gputui.system.home import log_path, origins_path, points_path
@@ -28,12 +29,15 @@ class Histories:
         return {}
 
     def curves(self, job_id: int) -> dict[str, Pieces]:
-        return joined(self.attempts(job_id), self._succeeded(job_id))
+        return self._joined(job_id, self.attempts(job_id))
 
-    def _succeeded(self, job_id: int) -> list[int]:
-        return self._database.column(
-            "SELECT attempt FROM attempts WHERE job = ? AND state = 'succeeded'", job_id
+    def _joined(self, job_id: int, attempts: Attempts) -> dict[str, Pieces]:
+        columns = "SELECT attempt, state, doubts FROM"
+        rows = self._database.rows(
+            f"{columns} attempts WHERE job = ?1 UNION {columns} jobs WHERE id = ?1 ORDER BY 1", job_id
         )
+        succeeded = [attempt for attempt, state, _ in rows if state == SUCCEEDED]
+        return joined(attempts, succeeded, {attempt: from_json(notes) for attempt, _, notes in rows if notes})
 
     def series(self, ids: list[int], metric: str) -> Iterator[tuple[int, Series]]:
         """Yield the series of the jobs that have any. One is not to be changed, and it may grow."""
@@ -44,7 +48,7 @@ class Histories:
             if shown == 1:
                 found = attempts[1].get(metric)
             else:
-                pieces = joined(attempts, self._succeeded(job_id)).get(metric)
+                pieces = self._joined(job_id, attempts).get(metric)
                 found = whole(pieces) if pieces else None
             if found:
                 yield job_id, found

@@ -5,16 +5,18 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 
 from gputui.code.versions import CodeUse, versions_among
 from gputui.metrics.series import Series
 from gputui.model.causes import DROPPED
+from gputui.model.design import Design
 from gputui.model.report import MetricNotes, with_earlier_folds
 from gputui.model.secrets import is_secret_setting
 from gputui.model.states import Shown, State
 from gputui.store.codes import HAS_MISSED
 from gputui.store.database import IN_LIST, Database, from_json, from_text, id_list, to_text
+from gputui.store.designs import read_designs
 from gputui.store.filters import SHOWN_STATE
 from gputui.store.histories import Histories
 from gputui.store.listing import read_ids
@@ -150,21 +152,41 @@ class StoredTrials:
             for version in versions_among(self._database.home.code, runs)
         ]
 
+    @cached_property
+    def _designs(self) -> dict[int | None, dict[str, Design]]:
+        """By sweep, where None stands for the jobs that are in none."""
+        sweeps = self._database.column(f"SELECT DISTINCT sweep FROM jobs j WHERE {self._where}")
+        return {sweep: read_designs(self._database, sweep) for sweep in sweeps}
+
+    def repeated(self) -> str | None:
+        names = {
+            next((each["repeated"] for each in reversed(designs.values()) if "repeated" in each), None)
+            for designs in self._designs.values()
+        }
+        return names.pop() if len(names) == 1 else None
+
     def runs(self) -> list[Run]:
         rows = self._database.stream(
-            f"SELECT j.id, sweep, params, command, {SHOWN_NOTES}, name, cwd, env, spec FROM jobs j "
+            f"SELECT j.id, sweep, params, command, {SHOWN_NOTES}, name, cwd, env, spec, family FROM jobs j "
             f"WHERE {self._where} AND NOT undrawn ORDER BY j.id"
         )
         runs, variables, setting = [], cache(self._variables_of), cache(self._inherited_setting)
+        grids = {
+            (sweep, family)
+            for sweep, designs in self._designs.items()
+            for family, design in designs.items()
+            if design["search"] == "grid" or "repeated" in design
+        }
         home = os.path.expanduser("~")  # which differs between hosts
-        for job, sweep, params, command, notes, name, cwd, env, spec in rows:
+        for job, sweep, params, command, notes, name, cwd, env, spec, family in rows:
             logged = (from_json(notes) or {}).get("config", {})
             own = variables(spec) | (from_json(env) or {})
             place = f"{from_text(cwd).removeprefix(home)} {sorted(own.items())}"
             command, params = from_json(command), from_json(params) or {}
             read = _VARIABLE.findall(command) if isinstance(command, str) else []
             inherited = {key: value for key in read if key not in own and (value := setting(spec, key))}
-            runs.append(Run(job, sweep, params, command, logged, from_text(name), place, inherited))
+            grid = family if (sweep, family) in grids else None
+            runs.append(Run(job, sweep, params, command, logged, from_text(name), place, inherited, grid))
         return runs
 
     def _variables_of(self, spec: int) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 from gputui.model.records import Counts
@@ -46,15 +47,26 @@ def gains_of(trials: Timed, ranking: Ranking) -> Gains:
         return Gains()
     best: dict[int, float] = {}
     sign, least = -1 if ranking.maximise else 1, float("inf")
-    for job in trials.succeeded_in_order():
-        if job in ranking.scores and sign * ranking.scores[job].value < least and not ranking.caveat(job):
-            best[job] = ranking.scores[job].value
-            least = sign * best[job]
+    for job, score in _results_in_order(trials, ranking):
+        if sign * score < least:
+            best[job], least = score, sign * score
     ends, stopped = trials.ends(list(best)), trials.stopped_early()
     records = tuple(NewBest(job, ends[job] - first, score) for job, score in best.items())
     saved = _saved_seconds(stopped, trials.usual_seconds()) if stopped else None
     dropped = dict(Counter(trial.word for trial in stopped))
     return Gains(records, last - first, dropped, saved, any(trial.gpus for trial in stopped))
+
+
+def _results_in_order(trials: Timed, ranking: Ranking) -> Iterator[tuple[int, float]]:
+    """With `--repeat`, a result is a setting's mean, which comes with the last of its trials."""
+    seen = Counter[int]()
+    for job in trials.succeeded_in_order():
+        if mean := ranking.means.get(job):
+            seen[mean.place] += 1
+            if seen[mean.place] == mean.trials:
+                yield job, mean.value
+        elif not ranking.means and job in ranking.scores and not ranking.caveat(job):
+            yield job, ranking.scores[job].value
 
 
 def _saved_seconds(stopped: list[StoppedEarly], usual: float | None) -> float | None:

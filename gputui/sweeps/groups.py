@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from math import hypot, isfinite, sqrt
+from math import hypot, inf, isfinite, sqrt
 from typing import NamedTuple
 
 from gputui.metrics.series import Series
 from gputui.sweeps.config import comparable, is_label, is_number
-from gputui.sweeps.ranking import Ranking
+from gputui.sweeps.ranking import Ranking, SettingMean
 from gputui.sweeps.runs import Run
 
 SEED = "seed"
@@ -22,7 +23,12 @@ class Group(NamedTuple):
     counted: list[int]  # the results among them
     mean: float | None
     std: float | None  # of the sample
-    is_whole: bool  # it has a result for every value
+    planned: int  # how many values it should have a result for
+    removed: int  # of those, as by `rm`
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.counted) == self.planned
 
 
 def mean_and_deviation(values: Sequence[float]) -> tuple[float | None, float | None]:
@@ -44,9 +50,11 @@ def group_over(
     Of several runs with one value, the latest result counts. The `shown` settings join a group's parameters.
     """
     groups, version_of = [], {job: number for number, jobs in enumerate(versions) for job in jobs}
-    for members in (
+    settings = [
         part for alike in alike_but_for(name, runs) for part in _by_version(name, alike, ranking, version_of)
-    ):
+    ]
+    widest = _most_values(name, settings)
+    for members in settings:
         results = {one.value(name): one.job for one in members if ranking.caveat(one.job) is None}
         counted = sorted(results.values())
         params = {key: value for key, value in members[0].params.items() if key != name}
@@ -58,14 +66,37 @@ def group_over(
             ):
                 params[key] = common_value(values)
         figures = mean_and_deviation([ranking.scores[job].value for job in counted])
-        is_whole = len(results) == len({one.value(name) for one in members})
-        groups.append(Group(params, [one.job for one in members], counted, *figures, is_whole))
+        present = len({one.value(name) for one in members})
+        planned = max(present, *(widest[one.sweep, one.grid] for one in members))
+        groups.append(
+            Group(params, [one.job for one in members], counted, *figures, planned, planned - present)
+        )
     if not ranking.has_direction:
         return groups
     sign = -1 if ranking.maximise else 1
     return sorted(
         groups, key=lambda group: (group.mean is None, not group.is_whole, sign * (group.mean or 0))
     )
+
+
+def _most_values(name: str, settings: list[list[Run]]) -> Counter[tuple[int | None, str | None]]:
+    """A grid gives each of its settings the same values, so one that has fewer has lost some."""
+    most = Counter[tuple[int | None, str | None]]()
+    for members in settings:
+        own = {(run.sweep, run.grid, run.params[name]) for run in members if run.grid and name in run.params}
+        most |= Counter((sweep, grid) for sweep, grid, _ in own)
+    return most
+
+
+def order_by_means(ranking: Ranking, name: str, runs: Sequence[Run], versions: Sequence[list[int]]) -> None:
+    """A lucky seed must not lead. Within a setting, the results keep their order."""
+    for place, group in enumerate(group_over(name, runs, ranking, (), versions)):
+        if group.mean is not None:
+            mean = SettingMean(place, group.mean, len(group.counted), group.planned)
+            ranking.means |= dict.fromkeys(group.counted, mean)
+    places = {job: mean.place for job, mean in ranking.means.items()}
+    results = ranking.ids[: ranking.placed]
+    ranking.ids[: ranking.placed] = sorted(results, key=lambda job: places.get(job, inf))
 
 
 def _by_version(name: str, runs: list[Run], ranking: Ranking, version_of: dict[int, int]) -> list[list[Run]]:

@@ -30,8 +30,9 @@ class Goal(NamedTuple):
     def takes_the_best(self) -> bool:
         return self.summary == ("max" if self.maximise else "min")
 
-    def in_words(self) -> str:
+    def in_words(self, of_means: bool = False) -> str:
         which = "" if self.summary == "last" else "best " if self.takes_the_best else f"{self.summary} "
+        which = f"mean {which}" if of_means else which
         return f"{'highest' if self.maximise else 'lowest'} {which}{self.metric} first"
 
 

@@ -2,51 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
-from math import isfinite, nan
-from typing import NamedTuple, Protocol
+from math import isfinite
+from typing import NamedTuple
 
-from gputui.metrics.directions import may_hold_a_place
-from gputui.metrics.names import AFTERWARDS
-from gputui.metrics.series import Series
 from gputui.model import states
 from gputui.model.option_types import Pick
-from gputui.model.report import Declared, MetricNotes
 from gputui.model.states import Shown, State
-from gputui.sweeps.naming import Goal, fits, goal_of, headline_metric, main_metrics, resolve
-from gputui.sweeps.scoring import Score, as_noted, hold_several_runs, open_runs, score_of
-
-
-class Trials(Protocol):
-    """They are read a column at a time, since there may be a million."""
-
-    def ids(self) -> list[int]: ...
-
-    def states(self) -> list[State]: ...
-
-    def stopped_as(self, word: Shown) -> list[int]: ...
-
-    def missed(self) -> list[int]:
-        """Return those that may have run edited code in place of what was submitted."""
-
-    def metric_names(self) -> list[str]:
-        """Return all that any trial has, in the order in which they first appear."""
-
-    def values(self, metric: str) -> dict[int, float | None]:
-        """Return each trial's last value, in id order. None stands for one that is not a number."""
-
-    def notes(self) -> dict[int, MetricNotes]:
-        """Return the notes of the trials whose scores these may bear on."""
-
-    def earlier_notes(self, job: int) -> MetricNotes | None:
-        """Return those of the attempt before its latest."""
-
-    def rerun(self) -> list[int]:
-        """Return those whose later attempt has reported or succeeded. It may carry earlier curves on."""
-
-    def series(self, ids: list[int], metric: str) -> Iterator[tuple[int, Series]]: ...
+from gputui.model.units import format_number
+from gputui.sweeps.naming import Goal, main_metrics
+from gputui.sweeps.scoring import Score
 
 
 class Rule(NamedTuple):
@@ -69,6 +35,15 @@ class Caveat(IntEnum):
     SILENT = 8
 
 
+class SettingMean(NamedTuple):
+    """With `--repeat`, it is settings that compete."""
+
+    place: int
+    value: float
+    results: int
+    trials: int  # that it should have
+
+
 @dataclass
 class Ranking:
     rule: Rule = field(default_factory=Rule)
@@ -84,6 +59,8 @@ class Ranking:
     placed: int = 0  # so many of `ids` are results
     running: int = 0  # so many follow them, which still run and have a score
     leader_then: dict[int, float] = field(default_factory=dict)  # its score at each running trial's step
+    repeated: str | None = None
+    means: dict[int, SettingMean] = field(default_factory=dict)  # over that parameter, for each result
 
     @property
     def metric(self) -> str | None:
@@ -97,6 +74,17 @@ class Ranking:
     def has_direction(self) -> bool:
         """Without a direction, trials have scores, but stay in the order of their ids."""
         return bool(self.goal and self.goal.maximise is not None)
+
+    @property
+    def winner(self) -> int | None:
+        return self.ids[0] if self.placed else None
+
+    def leaders(self, most: int) -> list[int]:
+        """With `--repeat`, each setting's best trial stands for it."""
+        if not self.means:
+            return self.ids[: min(most, self.placed)]
+        best = {self.means[job].place: job for job in reversed(self.ids) if job in self.means}
+        return [best[place] for place in sorted(best)[:most]]
 
     def columns(self) -> list[str]:
         """Return the metrics, with the ranking one first."""
@@ -143,55 +131,27 @@ class Ranking:
             return []
         has_diverged = isfinite(score.value) and not isfinite(score.last_value)
         rivals = self.goal.rivals and f"by {self.goal.metric}, not {' or '.join(self.goal.rivals)}"
-        return [each for each in (score.doubt, has_diverged and "not finite later", rivals) if each]
+        folds = f"mean of {score.folds} folds" if score.folds else None
+        return [each for each in (score.doubt, has_diverged and "not finite later", rivals, folds) if each]
+
+    def remarks(self, job: int) -> list[str]:
+        """Return its doubts, and the mean that gave it its place."""
+        if not (mean := self.means.get(job)):
+            return self.doubts(job)
+        short = f", from {mean.results} of {mean.trials} trials" if mean.results < mean.trials else ""
+        return [*self.doubts(job), f"mean over {self.repeated} {format_number(mean.value)}{short}"]
+
+    def in_words(self) -> str:
+        """Say how it is ordered, if it is."""
+        if not (self.goal and self.has_direction):
+            return ""
+        return self.goal.in_words() + (f", by each setting's mean over {self.repeated}" if self.means else "")
 
     def _merit(self, job: int) -> tuple[int, float]:
         score = self.scores.get(job)
         if score is None or score.value != score.value:
             return (2 if score is None else 1), 0.0
         return 0, -score.value if self.maximise else score.value
-
-
-def rank(trials: Trials, rule: Rule, before: Ranking | None = None) -> Ranking:
-    """Equal trials keep the order of their ids. An earlier ranking spares reading ended trials' curves."""
-    ids, reported = trials.ids(), trials.metric_names()
-    ranking = Ranking(rule, ids, dict(zip(ids, trials.states(), strict=True)), reported=reported)
-    ranking.pruned = set(trials.stopped_as(states.PRUNED))
-    ranking.diverged = set(trials.stopped_as(states.DIVERGED))
-    ranking.missed = set(trials.missed())
-    chosen = rule.metric or headline_metric(reported)
-    if chosen is None:
-        return ranking
-    notes = trials.notes()
-    declared: dict[str, Declared] = {}
-    for name, said in (item for each in notes.values() for item in each.get("declared", {}).items()):
-        declared.setdefault(name, {}).update(said)
-    goal = ranking.goal = goal_of(chosen, rule.pick, _names_to_choose_from(ranking, chosen, trials), declared)
-    for job in _score(ranking, goal, trials, before):
-        ranking.scores[job] = ranking.scores[job]._replace(doubt="from an earlier attempt")
-        notes[job] = trials.earlier_notes(job) or {"stale": [], "troubles": []}
-    is_chosen = bool(rule.pick) or rule.at_step is not None
-    runs = {job: open_runs(notes[job], goal, is_chosen) for job in notes.keys() & ranking.scores.keys()}
-    are_several = hold_several_runs(runs.values())
-    for job in runs:
-        if "runs" in notes[job] or (are_several and runs[job]):
-            ranking.several_runs.add(job)
-            del ranking.scores[job]
-        else:
-            ranking.scores[job] = as_noted(ranking.scores[job], goal, notes[job], rule.pick, rule.at_step)
-    put_in_order(ranking)
-    _compare_running(ranking, goal, trials)
-    return ranking
-
-
-def _names_to_choose_from(ranking: Ranking, chosen: str, trials: Trials) -> list[str]:
-    """A final test renames `acc` to `val_acc`, so the plain name may be left to unfinished trials alone."""
-    plain = resolve(chosen, ranking.reported)
-    others = [name for name in ranking.reported if name != plain]
-    if states.SUCCEEDED not in ranking.states.values() or not fits(plain, others):
-        return ranking.reported
-    is_of_a_result = any(ranking.states[job] == states.SUCCEEDED for job in trials.values(plain))
-    return ranking.reported if is_of_a_result else others
 
 
 def put_in_order(ranking: Ranking) -> None:
@@ -206,59 +166,3 @@ def put_in_order(ranking: Ranking) -> None:
     kinds[Caveat.UNFINISHED].sort(key=lambda job: ranking.states[job] != states.RUNNING)
     ranking.running = sum(ranking.states[job] == states.RUNNING for job in kinds[Caveat.UNFINISHED])
     ranking.ids, ranking.placed = [job for some in kinds.values() for job in some], len(kinds[None])
-
-
-def _score(ranking: Ranking, goal: Goal, trials: Trials, before: Ranking | None) -> list[int]:
-    """Return the trials whose latest attempt has ended, and added nothing to the curve."""
-    rule, scores, metric = ranking.rule, ranking.scores, goal.metric
-    last_values = {job: nan if value is None else value for job, value in trials.values(metric).items()}
-    needs_curves = rule.with_steps or goal.summary != "last" or rule.at_step is not None
-    known = before.scores if before and (before.rule, before.goal) == (rule, goal) else {}
-    rerun = set(trials.rerun())
-    to_read = list(rerun - last_values.keys())
-    for job, value in last_values.items():
-        state = ranking.states[job]
-        is_plain = state != states.RUNNING and job not in ranking.pruned and job not in rerun
-        if is_plain and not needs_curves and not may_hold_a_place(metric, value):
-            scores[job] = Score(value, None, None, value)
-        elif (
-            before
-            and job in known
-            and known[job].last_value == value
-            and before.states[job] == state != "running"
-        ):
-            scores[job] = known[job]
-        else:
-            scores[job] = Score(value, None, None, value)  # it stands if the curve could not be saved
-            to_read.append(job)
-    idle = []
-    for job, series in trials.series(to_read, metric):
-        last, has_ended = series.values[-1], ranking.states[job] in states.ENDED
-        reported = last_values.get(job)
-        is_off_the_curve = has_ended and job in rerun and reported != last
-        is_idle = is_off_the_curve and (reported is None or _came_afterwards(trials, job, metric, reported))
-        if has_ended and reported is not None and not is_idle:
-            last = reported
-        if score := score_of(series, goal, rule.at_step, last):
-            scores[job] = score
-            if is_idle:
-                idle.append(job)
-        else:
-            scores.pop(job, None)
-    return idle
-
-
-def _came_afterwards(trials: Trials, job: int, metric: str, value: float) -> bool:
-    """What a later attempt reported may be an evaluation, which is no part of the curve."""
-    return any(series.values[-1] == value for _, series in trials.series([job], metric + AFTERWARDS))
-
-
-def _compare_running(ranking: Ranking, goal: Goal, trials: Trials) -> None:
-    if not ranking.placed or not ranking.running:
-        return
-    for _, curve in trials.series(ranking.ids[:1], goal.metric):
-        for job in ranking.ids[ranking.placed :][: ranking.running]:
-            step = ranking.scores[job].last_step
-            then = None if step is None else score_of(curve, goal, step, nan)
-            if then and isfinite(then.value):
-                ranking.leader_then[job] = then.value

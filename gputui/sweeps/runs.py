@@ -23,6 +23,7 @@ class Run:
     inherited: dict[str, str] = field(
         default_factory=dict
     )  # the submitter's variables that its command reads
+    grid: str | None = None  # its submission, if that gave every setting the same values
 
     @property
     def in_words(self) -> str:

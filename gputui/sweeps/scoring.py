@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from math import fsum, isfinite, nan
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from gputui.metrics.directions import may_hold_a_place
 from gputui.metrics.series import Series
 from gputui.model.option_types import Pick
-from gputui.model.report import MetricNotes, folds_in, runs_in
+from gputui.model.report import Fold, MetricNotes, folds_in, runs_in
 from gputui.sweeps.naming import Goal
 
 
@@ -66,7 +67,7 @@ def as_noted(score: Score, goal: Goal, notes: MetricNotes, pick: Pick | None, at
         score = score._replace(value=given, step=None)
         doubt = "the script's summary" if given != score.last_value else None
     elif folds and at_step is None:
-        last, least, most = (sum(column) / len(folds) for column in zip(*folds, strict=True))
+        last, least, most = (sum(fold[figure] for fold in folds) / len(folds) for figure in range(3))
         value = {"last": last, "min": least, "max": most}.get(goal.summary, score.value)
         best = most if goal.maximise else least
         score = score._replace(
@@ -80,6 +81,26 @@ def as_noted(score: Score, goal: Goal, notes: MetricNotes, pick: Pick | None, at
     elif (folds or runs > 1) and goal.summary != "mean":
         doubt = f"from one of {len(folds)} folds" if folds else f"from one of {runs} runs"
     return score._replace(doubt="may be stale" if goal.metric in notes["stale"] else doubt or score.doubt)
+
+
+def mean_so_far(series: Series, goal: Goal, folds: list[Fold]) -> Series:
+    """Return what its score would have been at each step, from the folds until then.
+
+    It is empty if the curve is not that of these folds alone, as after a retry that skipped some.
+    """
+    means, finished, start = Series(), 0.0, 0
+    choose = max if goal.maximise else min
+    for count, (last, *_, last_step) in enumerate(folds, 1):
+        end = series.count_until(last_step)
+        if last not in series.values[max(start, bisect_left(series.steps, last_step)) : end]:
+            return Series()
+        start += start + 1 < end and may_hold_a_place(goal.metric, series.values[start])
+        own = nan
+        for step, value in zip(series.steps[start:end], series.values[start:end], strict=True):
+            own = choose(own, value) if goal.takes_the_best and isfinite(own) else value
+            means.append(step, (finished + own) / count, nan)
+        finished, start = finished + own, end
+    return means
 
 
 def open_runs(notes: MetricNotes | None, goal: Goal, is_chosen: bool) -> int:

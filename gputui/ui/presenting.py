@@ -76,7 +76,7 @@ class Presentation:
         def read(stored: Reader) -> _Findings:
             standing = stored.standing(sweep.id, rule, None, before)
             ranking = standing.ranking
-            leaders = ranking.ids[: min(MOST_LEADERS, ranking.placed)]
+            leaders = ranking.leaders(MOST_LEADERS)
             running = ranking.ids[ranking.placed :][: min(MOST_RUNNING, ranking.running)]
             featured = (leaders or running)[:LEADERS_PLOTTED]
             plotted, leaders = list(dict.fromkeys([*featured, *running])), leaders + running

@@ -110,6 +110,31 @@ def folds(*numbers):
 )
 def test_folds_that_a_retry_skips_are_in_its_mean(lab, first, second):
     assert retried(lab, folds(*first), folds(*second))[0] == pytest.approx(0.25)
+    points = lab.json("metrics", 1)
+    assert {point["value"] for point in points} == {0, 0.1, 0.2, 0.3, 0.4}
+    assert [point["step"] for point in points] == list(range(1, len(points) + 1))
+
+
+def reports(*values):
+    return "; ".join(f"echo val_acc={value}" for value in values)
+
+
+@pytest.mark.parametrize(
+    ("second", "expected"),
+    [((0.8, 0.7), [0.2, 0.6, 0.9, 0.8, 0.7]), ((0.25, 0.5), [0.25, 0.5])],
+    ids=["resumes", "starts over"],
+)
+def test_where_no_step_is_stated_the_values_show_whether_a_retry_resumed(lab, second, expected):
+    retried(lab, reports(0.2, 0.6, 0.9), reports(*second))
+    assert [(point["step"], point["value"]) for point in lab.json("metrics", 1)] == list(
+        enumerate(expected, 1)
+    )
+    assert lab.json("results", "--pick", "best")[0]["score"] == max(expected)
+
+
+def test_stated_steps_are_taken_at_their_word_however_well_a_retry_begins(lab):
+    retried(lab, *("; ".join(f"echo epoch {n} val_acc=0.{lead}{n}" for n in (1, 5)) for lead in (1, 8)))
+    assert [(point["step"], point["value"]) for point in lab.json("metrics", 1)] == [(1, 0.81), (5, 0.85)]
 
 
 def test_folds_that_a_retry_says_it_skips_are_in_its_mean(lab):

@@ -32,7 +32,40 @@ def test_the_lucky_seed_of_a_setting_that_lost_the_others_wins_nowhere(lab):
     line = "echo val_acc=0.{x}{seed}; [ {x}{seed} != 91 ]"
     digest, follower = add(lab, "val_acc", line, "--matrix", "x=5,9", "--repeat", "seed=0..1")
     assert (digest["best"], digest["score"], lab.log(follower)) == (2, 0.51, "2\n")
-    assert digest["caveat"] == "of the setting with the best mean over seed, 0.505"
+    rows = lab.json("results", "s")
+    assert [(row["id"], row["score_caveat"]) for row in rows] == [
+        (2, "mean over seed 0.505"),
+        (1, "mean over seed 0.505"),
+        (3, "mean over seed 0.9, from 1 of 2 trials"),
+        (4, "failed"),
+    ]
+    assert digest["caveat"] == rows[0]["score_caveat"]
+
+
+@pytest.mark.parametrize("seeds", ["--repeat", "--matrix"])
+def test_removing_the_seeds_that_failed_does_not_make_their_setting_whole(lab, seeds):
+    line = "echo val_acc=0.{x}; [ {x} = 5 -o {seed} = 0 ]"
+    add(lab, "val_acc", line, "--matrix", "x=5,9", seeds, "seed=0..2")
+    lab.run("rm", "--state", "failed")
+    rows = lab.json("results", "s", "--over", "seed")
+    assert [(row["mean"], row["caveat"]) for row in rows] == [(0.5, None), (0.9, "without 2 removed")]
+
+
+def test_settings_that_were_given_more_seeds_take_nothing_from_the_others(lab):
+    add(lab, "val_acc", "echo val_acc=0.{x} # {seed}", "--matrix", "x=5,9", "--matrix", "seed=0")
+    lab.run(
+        "add",
+        "--wait",
+        "--name",
+        "s",
+        "--matrix",
+        "x=5",
+        "--matrix",
+        "seed=1,2",
+        "echo val_acc=0.{x} # {seed}",
+    )
+    rows = lab.json("results", "s", "--over", "seed")
+    assert [(row["n"], row["caveat"]) for row in rows] == [(1, None), (3, None)]
 
 
 @pytest.mark.parametrize(
@@ -40,6 +73,7 @@ def test_the_lucky_seed_of_a_setting_that_lost_the_others_wins_nowhere(lab):
     [
         ("acc.max", "echo step 1 acc=0.1; echo step 2 acc=nan", "not finite later"),
         ("acc", "echo step 1 val_acc=0.1 test_acc=0.2", "by val_acc, not test_acc"),
+        ("acc", "for k in 1 2; do echo Fold $k/2; echo epoch 1 acc=0.1; done", "mean of 2 folds"),
     ],
 )
 def test_a_caveat_goes_wherever_its_score_does(lab, metric, line, caveat):
@@ -94,3 +128,32 @@ def test_its_direction_is_no_warning_in_python(lab, monkeypatch):
 @pytest.mark.parametrize("values", [(0.5, nan), (nan, 0.5)])
 def test_a_mean_does_not_pass_over_a_value_that_is_no_number(values):
     assert isnan(mean_and_deviation(values)[0])
+
+
+@pytest.mark.parametrize("pick", ["last", "best"])
+def test_early_stopping_judges_folds_by_their_mean_so_far(lab, pick):
+    """The rung is in the last fold, where the first trial is ahead, and the second has the best mean."""
+    lab.write(
+        "cv.sh",
+        "for k in 1 2 3; do echo Fold $k/3; for e in 1 2 3 4 5 6; do\n"
+        'echo "epoch $e/6 val_acc=0.$(echo $1 | cut -c $k)"\n'
+        "[ $k$e != 31 -o $1 = 668 ] || until [ -e go ]; do sleep 0.05; done\n"
+        "done; done\n",
+    )
+    flags = (
+        "--metric",
+        "val_acc",
+        "--pick",
+        pick,
+        "--early-stop",
+        "asha",
+        "--min-step",
+        13,
+        "--max-parallel",
+        2,
+    )
+    lab.run("add", "--gpus", 0, *flags, "--matrix", "x=668,997,919", "bash cv.sh {x}")
+    assert lab.reaches(3, "cancelled")["stop_cause"] == "pruned"
+    lab.open("go")
+    lab.run("wait", status=None)
+    assert lab.states() == ["succeeded", "succeeded", "cancelled"]

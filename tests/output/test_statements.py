@@ -113,7 +113,7 @@ def test_announced_folds_are_told_apart(job, form):
         return lines(*(f"epoch {epoch} val_acc=0.{fold}{value}" for epoch, value in ((1, 1), (2, 9), (3, 5))))
 
     run = job().write("".join(form.format(fold=fold, epochs=epochs(fold)) for fold in (1, 2))).finish()
-    assert run.report[3]["folds"] == {"val_acc": [[0.15, 0.11, 0.19], [0.25, 0.21, 0.29]]}
+    assert run.report[3]["folds"] == {"val_acc": [[0.15, 0.11, 0.19, 3], [0.25, 0.21, 0.29, 6]]}
 
 
 @pytest.mark.parametrize(

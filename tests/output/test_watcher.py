@@ -70,7 +70,7 @@ def test_incidental_numbers_keep_neither_the_loss_nor_the_sweeps_metric_out(job)
     assert (len(run.metrics), run.metrics["loss"]) == (MOST_METRICS, 0.25)
     run.write("".join(f"class{number}_acc=0.5\n" for number in range(600)) + "step 1 fitness=0.75\n")
     assert run.metrics["fitness"] == 0.75 and run.metrics.keys() == run.curves.keys()
-    assert run.report[3] == {"stale": [], "troubles": [f"only {MOST_METRICS} of its metrics are kept"]}
+    assert run.report[3]["troubles"] == [f"only {MOST_METRICS} of its metrics are kept"]
 
 
 @pytest.fixture
@@ -99,7 +99,8 @@ def test_a_flood_is_read_whole_in_bounded_memory(job, filler):
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert (run.report[0], run.metrics, run.report[3]) == (1, {"bleu": 31.25, "loss": 0.25}, None)
+    assert (run.report[0], run.metrics) == (1, {"bleu": 31.25, "loss": 0.25})
+    assert not (run.report[3] or {}).get("stale")
     assert peak < 1_000_000
 
 

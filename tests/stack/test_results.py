@@ -165,9 +165,11 @@ trainer().validate(second, data(2))
     )
     jobs = [lab.add("python", script, logger) for logger in ("tensorboard", "wandb")]
     ended(lab)
+    jobs.append(lab.add("python", script, "no-tensorboard"))  # a table counts only if it has the folder alone
+    ended(lab)
     for job in jobs:
         points = lab.json("metrics", "--metric", "val_loss", job)
-        assert [point["run"] for point in points] == [1] * 6 + [2] * 4
+        assert [point["run"] for point in points] == [1] * 6 + [2] * 3
         assert lab.json("results", job)[0]["score_caveat"] == "several runs"
         assert lab.json("results", "--pick", "last", job)[0]["score"] == points[-1]["value"]
 
@@ -189,12 +191,13 @@ def test_wandb_runs_that_end_between_two_looks_are_read_in_their_order(lab):
 
 
 @pytest.mark.parametrize("logger", ["tensorboard", "no-tensorboard", "wandb"])
-def test_lightning_is_not_ranked_by_a_validation_after_its_fit(lab, logger):
-    fit = """
+@pytest.mark.parametrize("trainer", ["trainer", "lightning.Trainer(**more)"])
+def test_lightning_is_not_ranked_by_a_validation_after_its_fit(lab, logger, trainer):
+    fit = f"""
 model, trainer = Model(), lightning.Trainer(max_epochs=3, **more)
 trainer.fit(model, data(1), data(0))
 last = trainer.callback_metrics["val_loss"].item()
-open("truth", "w").write(repr([last, trainer.validate(model, data(2))]))
+open("truth", "w").write(repr([last, {trainer}.validate(model, data(2))]))
 """
     lab.add("python", lab.write("fit.py", FIT.rpartition("lightning.Trainer(")[0] + fit), logger)
     ended(lab)

@@ -80,7 +80,17 @@ async def test_the_presenter_shows_a_leaders_caveat(lab, screen):
     lab.run("add", "--wait", "--metric", "acc", "--pick", "best", "--matrix", "x=5", line)
     async with screen() as ui:
         await ui.press("P")
-        await ui.sees("x=5  not finite later")
+        await ui.sees("x=5", "not finite later")
+
+
+async def test_with_repeats_the_screen_leads_with_the_best_mean(lab, screen):
+    line = "echo val_acc=$(echo 0.5 0.7 0.9 0.1 | cut -d' ' -f $(({x} + {seed})))"
+    lab.run("add", "--wait", "--metric", "val_acc", "--matrix", "x=1,3", "--repeat", "seed=0..1", line)
+    async with screen() as ui:
+        await ui.press("P")
+        await ui.sees("best mean val_acc", "highest mean val_acc first", "1 ■ x=1 ", "0.6 │", "2 ■ x=3 ")
+        await ui.press("escape", "w")
+        await ui.sees("best mean 0.6", "by each setting's mean over seed")
 
 
 async def test_news_arrives_even_if_the_first_view_is_covered_before_it_refreshes(lab, screen, monkeypatch):

@@ -162,9 +162,7 @@ class EventNames:
         if tag.endswith("train_runtime"):
             self._curves.end_training(EVENTS, step)
         running_count = track.running_count
-        own = running_count.steps(
-            step, starts_over=is_new_writer and running_count.would_repeat_its_first(step)
-        )
+        own = running_count.steps(step, is_new_writer=is_new_writer)
         self._curves.origin = file.path
         self._curves.record(
             {name: value},

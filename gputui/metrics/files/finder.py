@@ -12,6 +12,7 @@ from contextlib import suppress
 from gputui.metrics.files.job_processes import JobProcesses
 from gputui.metrics.files.outside_runs import OutsideRuns
 from gputui.metrics.files.walk import USUAL_NAMES, Walk
+from gputui.metrics.lengths import LIGHTNINGS_BANNER
 from gputui.system.home import alone_path
 from gputui.system.ranks import rank_of
 
@@ -294,7 +295,7 @@ class Finder:
             return not any(os.path.dirname(file) == folder for file in self._refused)
         if _changed_at(path) <= self._since:
             return None
-        runs_lightning = any(b"TPU available: " in _start_of(log) for log in self._logs)
+        runs_lightning = any(LIGHTNINGS_BANNER.encode() in _start_of(log) for log in self._logs)
         is_likelier_ours = runs_lightning or not self._outside_runs.is_any_open  # however idle that looks
         if is_likelier_ours and self._only_we_can_own(path) and self._looks_written(path, runs_lightning):
             return True

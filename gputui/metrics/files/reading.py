@@ -28,7 +28,7 @@ class MetricFiles:
         self._files: dict[str, GrowingFile] = {}
         self._given_up: dict[str, str] = {}
         self._event_names: EventNames | None = None
-        self._run_running_counts: dict[str, RunningCount] = {}
+        self._running_counts: dict[str, dict[str, RunningCount]] = {TABLE: {}, WANDB: {}}
         self.is_behind = False
 
     def read(self, seconds: float) -> None:
@@ -67,12 +67,13 @@ class MetricFiles:
 
             was_named = path in self._finder.given
             is_alone = partial(self._finder.is_only_writer, path)
-            return Table(path, self._curves, was_named, is_alone, self._finder.earlier.get(path))
+            earlier = self._finder.earlier.get(path)
+            return Table(path, self._curves, was_named, is_alone, earlier, self._running_counts[kind])
         sys.path += [folder for folder in self._libraries if folder not in sys.path]
         if kind == WANDB:
             from gputui.metrics.files.wandb import RunFile
 
-            return RunFile(path, self._curves, self._run_running_counts)
+            return RunFile(path, self._curves, self._running_counts[kind])
         from gputui.metrics.files.events import EventNames
 
         self._event_names = self._event_names or EventNames(self._curves)

@@ -27,10 +27,11 @@ class Table(GrowingFile):
         was_named: bool,
         is_alone: Callable[[], object],
         earlier: Earlier | None,
+        running_counts: dict[str, RunningCount],
     ) -> None:
         """A table that the user named may have any columns.
 
-        `is_alone` says that no other job can write it.
+        `is_alone` says that no other job can write it. All of a job's tables share the `running_counts`.
         """
         super().__init__(path)
         self._curves, self._was_named, self._is_alone = curves, was_named, is_alone
@@ -39,7 +40,7 @@ class Table(GrowingFile):
         self._taken = self._passed = 0  # rows: of all time, and since the file was last written anew
         self._first_row: dict[str, str] | None = None
         self._last_steps: dict[str, float] = {}
-        self._running_counts: dict[str, RunningCount] = {}
+        self._running_counts = running_counts
 
     def _read_from(self, file: BinaryIO, size: int) -> bool:
         header = file.readline(SLICE)
@@ -113,9 +114,9 @@ class Table(GrowingFile):
             self._stick(_MIXED)
         else:
             for name, value in values.items():
-                self._last_steps[name] = count
                 running_count = self._running_counts.setdefault(name, RunningCount())
-                own, kind = running_count.steps(count), COARSE if step is None else EXACT
+                own = running_count.steps(count, is_new_writer=name not in self._last_steps)
+                self._last_steps[name], kind = count, COARSE if step is None else EXACT
                 self._curves.record(
                     {name: value}, CSV, own, kind, lap=running_count.restarts, fold=numbers.get("fold")
                 )

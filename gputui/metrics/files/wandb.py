@@ -199,9 +199,7 @@ class RunFile(GrowingFile):
             self._declare(name)
         if name in self._curves.declared:
             self._curves.declared[name].pop("value", None)
-        own = running_count.steps(
-            step, starts_over=is_its_first and running_count.would_repeat_its_first(step)
-        )
+        own = running_count.steps(step, is_new_writer=is_its_first)
         self._curves.record(
             {name: value}, WANDB, own, COARSE if in_epochs else EXACT, at, running_count.restarts
         )

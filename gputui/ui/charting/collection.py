@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from functools import partial
-from math import inf, isfinite, nan
 from typing import NamedTuple
 
-from gputui.client.reading import Reader
+from gputui.client.reading import Reader, Standing
 from gputui.display.jobs import label
 from gputui.display.scores import setting_in_words, unit_among
 from gputui.metrics.names import is_result
 from gputui.metrics.series import Series
-from gputui.model import states
 from gputui.model.records import JobRecord
 from gputui.model.units import plural
 from gputui.sweeps.config import PROGRAM, setting_of, settings_of
-from gputui.sweeps.groups import SEED, alike_but_for
-from gputui.sweeps.naming import goal_of, metric_of
-from gputui.sweeps.runs import varying_config
+from gputui.sweeps.groups import SEED, Group
+from gputui.sweeps.naming import metric_of
+from gputui.sweeps.ranking import Rule
+from gputui.sweeps.runs import Run, varying_config
 from gputui.ui.charting.curves import Curve, from_series, mean_of, smoothed
 from gputui.ui.model import Model
 
@@ -56,6 +55,21 @@ def _read_changed(
     return kept
 
 
+def _read_ranked(
+    ids: list[int], over_seeds: bool, stored: Reader
+) -> tuple[list[JobRecord], list[Run], Standing]:
+    """They are ranked as the sweep of the first of them is."""
+    jobs = stored.jobs(ids)
+    words = {job.sweep_word for job in jobs}
+    sweep = next((each for each in stored.sweeps().values() if each.word in words and each.metric), None)
+    rule = Rule(sweep.metric, sweep.pick) if sweep else Rule()
+    return (
+        jobs,
+        stored.runs(ids),
+        stored.standing([job.id for job in jobs], rule, SEED if over_seeds else None),
+    )
+
+
 class Collection:
     def __init__(self, ids: list[int], is_ranked: bool) -> None:
         self._ids, self._is_ranked = ids, is_ranked
@@ -74,14 +88,11 @@ class Collection:
 
     def refresh(self, model: Model, over_seeds: bool) -> None:
         ids = self._ids
-        answer = model.look_up(
-            ("charts", tuple(ids), over_seeds),
-            lambda stored: (stored.jobs(ids), stored.runs(ids)),
-        )
+        answer = model.look_up(("charts", tuple(ids), over_seeds), partial(_read_ranked, ids, over_seeds))
         if answer is self._answer:
             return
         self._answer, self._over_seeds, self._fresh = answer, over_seeds, set()
-        records, runs = answer
+        records, runs, standing = answer
         self.jobs = jobs = {job.id: job for job in sorted(records, key=lambda job: ids.index(job.id))}
         headline = next(filter(None, map(metric_of, jobs.values())), None)
         names = dict.fromkeys(name for job in jobs.values() for name in job.metrics)
@@ -95,27 +106,20 @@ class Collection:
         told = [*varying, PROGRAM] if all(job.name for job in jobs.values()) else varying
         varying += [name for name in varying_config(runs) if name not in told][:_MOST_SETTINGS]
         self.has_seeds = SEED in varying
+        ranking = standing.ranking
         if over_seeds:
-            groups = alike_but_for(SEED, [one for one in runs if one.job in jobs])
-            self.entries = [self._setting([one.job for one in group], varying) for group in groups]
+            self.leaders = self.entries = [self._setting(group, varying) for group in standing.groups]
         else:
-            self.entries = [
-                Entry((job.id,), (job.id,), f"{job.id} {self._name(job, varying)}") for job in jobs.values()
-            ]
-        self.leaders = self.entries if self._is_ranked and not over_seeds else self._best_first()
-
-    def _best_first(self) -> list[Entry]:
-        job = next((job for job in self.jobs.values() if metric_of(job)), None)
-        goal = goal_of(job.metric or metric_of(job) or "", None, job.metrics) if job else None
-        if goal is None or goal.maximise is None:
-            return []
-
-        def cost(entry: Entry) -> float:
-            values = [self.jobs[job].metrics.get(goal.metric, nan) for job in entry.counted]
-            mean = sum(values) / len(values) if values else nan
-            return inf if not isfinite(mean) else -mean if goal.maximise else mean
-
-        return sorted(self.entries, key=cost)
+            entries = {
+                job.id: Entry((job.id,), (job.id,), f"{job.id} {self._name(job, varying)}")
+                for job in jobs.values()
+            }
+            self.entries = list(entries.values())
+            self.leaders = (
+                self.entries if self._is_ranked else [entries[job] for job in ranking.ids if job in entries]
+            )
+        if not (ranking.has_direction or self._is_ranked):
+            self.leaders = []
 
     def _name(self, job: JobRecord, varying: list[str]) -> str:
         is_one_sweep = len({other.sweep for other in self.jobs.values()}) == 1
@@ -123,10 +127,10 @@ class Collection:
             return f"{label(job)} {setting_in_words(settings_of(job, varying), varying)}".strip()
         return (is_one_sweep and setting_in_words(settings_of(job, varying), varying)) or label(job)
 
-    def _setting(self, ids: list[int], varying: list[str]) -> Entry:
+    def _setting(self, group: Group, varying: list[str]) -> Entry:
         """Return its results or, while it has none, the trials that have begun. A seed counts once."""
-        jobs = [self.jobs[job] for job in ids]
-        results = [job for job in jobs if job.state == states.SUCCEEDED]
+        ids = group.jobs
+        jobs, results = [self.jobs[job] for job in ids], [self.jobs[job] for job in group.counted]
         counted = {setting_of(job, SEED): job.id for job in results or jobs if job.metrics}
         name = setting_in_words(settings_of(jobs[0], varying), [key for key in varying if key != SEED])
         count = (

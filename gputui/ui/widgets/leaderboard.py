@@ -11,7 +11,7 @@ from gputui.client.queue import QueueClient
 from gputui.client.reading import NO_STANDING, Standing
 from gputui.display import jobs as words
 from gputui.display.paper import Column, as_latex, as_markdown
-from gputui.display.scores import gap_in_words, is_ahead, note_on, note_on_group
+from gputui.display.scores import caveat_in_words, gap_in_words, is_ahead, note_on_group
 from gputui.logs.text import printable
 from gputui.logs.width import cells
 from gputui.model import states
@@ -182,16 +182,17 @@ class LeaderboardPane(JobList):
             return ""
         if goal.maximise is None:
             return f"not ranked: is more or less {goal.metric} better? `gputui edit --metric` says"
-        return goal.in_words().replace(" ", " mean ", 1) if self.groups else goal.in_words()
+        return goal.in_words(of_means=True) if self.groups else self.standing.ranking.in_words()
 
     def _trials(self, room: int) -> tuple[Line, Callable[[JobRecord], Line]]:
         ranking, id_width = self.standing.ranking, max(3, len(str(max(self.records, default=0))))
+        shown = [ranking.scores[job] for job in self.records if job in ranking.scores]
         is_last = not ranking.goal or ranking.goal.summary == "last"
+        is_last = is_last and all(repr(score.value) == repr(score.last_value) for score in shown)
         has_gaps = bool(ranking.leader_then)
         has_steps = bool(ranking.metric) and bool(ranking.running or not is_last or ranking.pruned)
         has_steps = has_steps and room >= (84 if has_gaps else 0)
         beside = "BEST" if is_last else "LAST"
-        shown = (ranking.scores[job] for job in self.records if job in ranking.scores)
         differs = not is_last or any(score.best_value not in (None, score.value) for score in shown)
         has_beside = ranking.has_direction and room >= (100 if has_gaps else 72) and differs
         columns = self._columns(
@@ -231,7 +232,9 @@ class LeaderboardPane(JobList):
                     figure = format_number(others[name]) if name in others else ""
                     line.append((f"  {right(figure, size)}", ""))
             caveat = (
-                note_on(ranking, job) if job.state == states.SUCCEEDED and job.id in ranking.states else None
+                caveat_in_words(ranking, job)
+                if job.state == states.SUCCEEDED and job.id in ranking.states
+                else None
             )
             if (
                 note := "; ".join(filter(None, (caveat, words.note(job).removeprefix("pruned "))))
@@ -266,7 +269,7 @@ class LeaderboardPane(JobList):
                 (left(deviation and f" ± {deviation}", 12), ""),
                 (
                     right(str(len(group.counted)), 3),
-                    "" if len(group.counted) == len(group.jobs) else "yellow",
+                    "" if group.is_whole else "yellow",
                 ),
                 *(_parameter_cell(job, name, size) for name, size, _ in columns),
                 (f"  {note_on_group(group, self.standing.ranking)}", "dim"),

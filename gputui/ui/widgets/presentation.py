@@ -71,14 +71,9 @@ class PresentedSweep(Canvas):
         standing, left = self._shown.standing, self._shown.seconds_left
         best = format_number(standing.gains.records[-1].score) if standing.gains.records else "-"
         seconds, words = (left, "left, roughly") if sweep.is_active else (standing.gains.seconds, "in all")
+        which = "mean " if standing.ranking.means else "finished " if sweep.is_active else ""
         figures = (
-            (
-                best,
-                printable(
-                    f"best {'finished ' if sweep.is_active else ''}{standing.ranking.metric or 'score'}"
-                ),
-                "green",
-            ),
+            (best, printable(f"best {which}{standing.ranking.metric or 'score'}"), "green"),
             (format_percent(sweep.progress), f"{sweep.ended:,} of {sweep.total:,} trials", "text"),
             (format_duration(max(1, seconds)), words, "blue")
             if seconds
@@ -117,25 +112,31 @@ class PresentedSweep(Canvas):
         standing, room = self._shown.standing, height - 2
         ranking = standing.ranking
 
-        def row(job: JobRecord, place: int | None) -> Line:
-            name = setting_in_words(settings_of(job, standing.parameters), standing.parameters) or label(job)
+        def rows(job: JobRecord, place: int | None) -> list[Line]:
+            mean = ranking.means.get(job.id)
+            varying = [name for name in standing.parameters if not mean or name != ranking.repeated]
             start = [
                 (f"{place or '':2} ", "bold"),
                 ("■ " if job.id in roles else "  ", roles.get(job.id, "")),
-                (name, "bold" if place == 1 else ""),
-                *((printable(f"  {doubt}"), "yellow") for doubt in ranking.doubts(job.id)),
+                (
+                    setting_in_words(settings_of(job, varying), varying) or label(job),
+                    "bold" if place == 1 else "",
+                ),
             ]
-            figure = format_number(ranking.scores[job.id].value)
+            figure = format_number((mean or ranking.scores[job.id]).value), "bold" if place else ""
             if gap := gap_in_words(ranking, job.id):
-                colour = "green" if is_ahead(ranking, job.id) else "yellow"
-                return apart(start, [(f" {gap}", colour)], width - 4)
-            return apart(start, [(f" {figure}", "bold" if place else "")], width - 4)
+                figure = gap, "green" if is_ahead(ranking, job.id) else "yellow"
+            doubts = ranking.doubts(job.id)
+            if mean and mean.results < mean.trials:
+                doubts.append(f"from {mean.results} of {mean.trials} trials")
+            line = apart(start, [(" ", ""), figure], width - 4)
+            return [line, *([(printable(f"     {doubt}"), "yellow")] for doubt in doubts)]
 
         jobs = self._shown.leaders
         finished = [
-            row(job, place) for place, job in enumerate(jobs, 1) if ranking.states[job.id] != states.RUNNING
+            rows(job, place) for place, job in enumerate(jobs, 1) if ranking.states[job.id] != states.RUNNING
         ]
-        running = [row(job, None) for job in jobs if ranking.states[job.id] == states.RUNNING]
+        running = [rows(job, None)[0] for job in jobs if ranking.states[job.id] == states.RUNNING]
         if running:
             heading = "running, against the leader" if finished else "running; none has finished"
             heading += " at the same step" if finished and width >= 48 else ""
@@ -143,15 +144,23 @@ class PresentedSweep(Canvas):
                 [(heading, states.RUNNING)],
                 *running[: max(1, room - 1 - len(finished), room // 2 - 1)],
             ]
-        lines = [*finished[: max(1, room - len(running))], *running]
-        if room >= 2 * len(lines):
-            lines = [each for line in lines for each in (line, [])]
-        elif finished and running and room > len(lines):
-            lines.insert(len(finished), [])
-        order = (
-            [(printable(ranking.goal.in_words()), "dim")] if ranking.goal and ranking.has_direction else []
+        while finished[1:] and sum(map(len, finished)) + len(running) > room:
+            finished.pop()
+        blocks, spare = (
+            [*finished, *([line] for line in running)],
+            room - sum(map(len, finished)) - len(running),
         )
-        title = joined([[("Leaders", "bold")], order])
+        if spare >= len(blocks):
+            blocks = [[*block, []] for block in blocks]
+        elif finished and running and spare > 0:
+            finished[-1].append([])
+        order = (
+            ranking.goal.in_words(of_means=bool(ranking.means))
+            if ranking.goal and ranking.has_direction
+            else ""
+        )
+        title = joined([[("Leaders", "bold")], [(printable(order), "dim")] if order else []])
+        lines = [line for block in blocks for line in block]
         return framed(lines or [[("No score yet.", "dim")]], width, height, (title, []))
 
     def _gpus(self, width: int) -> list[Line]:

@@ -40,8 +40,9 @@ class SweepSummary(Canvas):
         )
         if gains.records:
             best = gains.records[-1]
-            where = f" (job {best.job}, after {format_duration(best.seconds)})"
-            parts.append([("best ", "dim"), (format_number(best.score), "green bold"), (where, "dim")])
+            what, which = ("best mean ", "") if ranking.means else ("best ", f"job {best.job}, ")
+            where = f" ({which}after {format_duration(best.seconds)})"
+            parts.append([(what, "dim"), (format_number(best.score), "green bold"), (where, "dim")])
         elif ranking.several_runs:
             parts.append([("its trials hold several runs, and so no score; see `gputui results`", "yellow")])
         elif ranking.metric and ranking.reported and not ranking.scores:
