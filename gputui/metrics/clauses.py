@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gputui.metrics.names import FILLER, KNOB, OTHER, SETTING, SPLITS, SURE_RESULT, is_result, kind_of, tidy
 
 AVERAGES = ("average", "avg", "mean", "running", "total")
-EXTREMES = ("best", "highest", "lowest", "largest", "smallest", "max", "maximum", "min", "minimum")
+EXTREMES = "best highest lowest largest smallest max maximum maximal min minimum minimal".split()  # noqa: SIM905
 # After these words, a number says which of several things a line is about.
 ONE_OF_SEVERAL = re.compile(
     r"\b(class|client|horizon|layer|domain|subject|agent|dataloader)(?:_id)?[ :#=\[]{0,3}(\d{1,4})"

@@ -30,6 +30,7 @@ _VALUES: Rules = (
     ("cur metric", "cur metric", "eval metric"),  # PaddleOCR
     ("Saving dict", "Saving dict for", "eval at"),  # TensorFlow's estimators
     (" CV Batch", " CV Batch", " valid Batch"),  # WeNet
+    (")", r"\b(?:Root )?Mean(?: [A-Z]\w+){1,3} \(([A-Z]{3,5})\)", r"\1"),  # Mean Absolute Error (MAE)
     (" so far", " so far", ""),
     (",", r"(?<=[=: ])\d{1,3}(?:,\d{3})+(?!\d|,\d)", lambda found: found[0].replace(",", "")),
     ("/", _SHARE, _share),
@@ -48,7 +49,7 @@ _VALUES: Rules = (
     ("AP", r"AP[@ ](0?\.[57][\d.-]*)(?=[ :=]+\d)", r"AP@\1:"),  # AP 0.5 : 0.25
     ("->", rf"(?<=[=: ]){NUMBER}%? ?--?> ?(?=[\d.])", ""),  # loss: 0.5 -> 0.25
     ("{", r"(?<=[=: ])\{(-?\d+\.[\de-]+)\}", r"\1"),  # loss: {0.25}
-    ("->", r"(?<=[A-Za-z]) -> (?=[\d.])", ": "),  # loss -> 0.25
+    (">", r"(?<=[A-Za-z]) [-=]+> ?(?=-?[\d.])", ": "),  # loss -> 0.25
     (") ", r" \([a-z ]+\)(?= at | this )", ""),  # loss (of one batch) at step 3
     ("n/", rf"{_EITHER} ([\w@]+){_TWO}", r"\1 \3: \4, \2 \3: \5"),  # train/val loss: 0.5/0.75
     ("n/", rf"(?<![\w@])([\w@]+) \({_EITHER}\){_TWO}", r"\2 \1: \4, \3 \1: \5"),  # loss (train/val)
@@ -61,6 +62,8 @@ _VALUES: Rules = (
 )
 REPORTS = (  # for a whole line, before anything is read from it
     ("fit progress", r"fit progress: \((\d+), (\S+), \{(.*)\}, .*", r"round \1 loss: \2, \3"),  # Flower
+    (" Best is trial ", r".* Best is trial \d+ with value: (\S+)\.$", r"best_objective: \1"),  # Optuna
+    ("%) ", r"^ *\d+m \d+s \(- ?\d+m \d+s\) \((\d+) \d+%\)", r"iter \1 loss:"),  # PyTorch's tutorials
     # scikit-learn's
     (" " * 20, r"^ *accuracy {20,}([\d.]+) +[\d.]+$", r"report_accuracy: \1"),
     ("avg ", r"^ *(\w+) avg +(\d\S+) +(\d\S+) +(\d\S+) +\d\S*$", r"\1_precision=\2 \1_recall=\3 \1_f1=\4"),
