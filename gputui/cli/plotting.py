@@ -71,6 +71,8 @@ def plot(home: Home, arguments: Given) -> None:
             _print_chart(chart, len(charts))
     else:
         write_figure(charts, style, arguments.output)
+    for board in boards:
+        tell_of_metric(board)
 
 
 def _chart(client: QueueClient, board: Leaderboard, most: int) -> Chart:
@@ -87,7 +89,6 @@ def _chart(client: QueueClient, board: Leaderboard, most: int) -> Chart:
     if not rows:
         others = f"; they have {', '.join(ranking.reported[:12])}" if ranking.reported else ""
         raise InputError(f"none of these jobs has reported {metric or 'a metric'}{others}")
-    tell_of_metric(board)
     if len(rows) > MOST_CURVES:
         notice(f"only the best {MOST_CURVES} of {len(rows):,} curves are drawn")
     curves, spans_sweeps = [], board.spans_sweeps

@@ -9,6 +9,7 @@ from gputui.display.scores import caveat_in_words, note_on_group, score_heading
 from gputui.metrics.directions import higher_is_better
 from gputui.sweeps.also import mean_over
 from gputui.sweeps.config import read_command
+from gputui.sweeps.ranking import Ranking
 
 
 def paper_columns(board: Leaderboard) -> list[Column]:
@@ -24,7 +25,7 @@ def paper_columns(board: Leaderboard) -> list[Column]:
     else:
         scores = {job: score.value for job, score in ranking.scores.items()}
         figures = [
-            [Figure(values.get(job), None, ranking.caveat(job) is None) for job in ranking.ids]
+            [Figure(values.get(job), None, _competes(ranking, job)) for job in ranking.ids]
             for values in (scores, *board.also.values())
         ]
         counts, notes = [], [caveat_in_words(ranking, board.jobs[job]) or "" for job in ranking.ids]
@@ -33,6 +34,11 @@ def paper_columns(board: Leaderboard) -> list[Column]:
     for name, cells in zip(board.also, figures[1:], strict=True):
         columns.append(FigureColumn(name, cells, higher_is_better(name)))
     return columns + [TextColumn(*column) for column in (("n", counts), ("note", notes)) if any(column[1])]
+
+
+def _competes(ranking: Ranking, job: int) -> bool:
+    """With `--repeat`, the lucky seed of a setting that lost is not in bold."""
+    return ranking.caveat(job) is None and ranking.means.get(job) == ranking.means.get(ranking.ids[0])
 
 
 def _naming_columns(board: Leaderboard) -> list[TextColumn]:

@@ -23,7 +23,9 @@ class TrialCurve(NamedTuple):
     steps: Sequence[float]
     values: Sequence[float]
     length: float | None = None  # the steps that it will have had by its end
-    is_scored: bool = False  # each value is its score until then, so the best of them means nothing
+    fold_ends: Sequence[
+        float
+    ] = ()  # past the first of these steps, a value is the mean of the folds that ended
 
     @property
     def gap(self) -> float | None:
@@ -42,6 +44,7 @@ class _Mark(NamedTuple):
     step: float
     cost: float
     cost_before: float | None
+    folds: int  # that had ended by then. It is compared only with marks that have as many.
 
 
 class _Trial(NamedTuple):
@@ -111,10 +114,16 @@ class Pruner:
             least, done = min(least, self._least(curve.values[done:index])), index
             cost = self._least(curve.values[index : index + 1])
             before = self._least(curve.values[index - 1 : index]) if index else None
-            if self._stopping["pick"] == "best" and not curve.is_scored:
+            if folds := bisect_left(curve.fold_ends, curve.steps[index]):
+                before = cost
+            elif self._stopping["pick"] == "best":
                 cost, before = min(cost, least), least if index else None
-            marks.append(_Mark(positions[index] * scale, curve.steps[index], cost, before))
-        least = min(inf if curve.is_scored else least, self._least(curve.values[done:]))
+            marks.append(_Mark(positions[index] * scale, curve.steps[index], cost, before, folds))
+        least = (
+            self._least(curve.values[-1:])
+            if curve.fold_ends
+            else min(least, self._least(curve.values[done:]))
+        )
         self._trials[job] = _Trial(marks, positions[-1] * scale, least, progress, curve.steps[-1])
         self._furthest = max(self._furthest, positions[-1] * scale)
 
@@ -185,7 +194,7 @@ class Pruner:
         if not self._has_far_to_go(self._trials[job]) or trial.step < stopping.get("least_step", 0):
             return None
         mark = trial.marks[-1]
-        costs = sorted(self._costs_at(len(trial.marks) - 1, mark.position, active))
+        costs = sorted(self._costs_at(len(trial.marks) - 1, mark, active))
         one_in = stopping["factor"] if stopping["rule"] == "asha" else None
         needed = costs[int(len(costs) / (one_in or 2))]
         is_forgiven = (stopping["lenient"] or stopping["pick"] == "best") and trial.least_cost <= needed
@@ -199,15 +208,15 @@ class Pruner:
         is_surely_not_the_end = self._furthest > trial.marks[-1].position
         return is_surely_not_the_end and trial.position < NEARLY_DONE * (self._length or inf)
 
-    def _costs_at(self, rung: int, position: float, active: Container[int]) -> Iterator[float]:
+    def _costs_at(self, rung: int, judged: _Mark, active: Container[int]) -> Iterator[float]:
         """Return a cost for each setting. None gains from a later point than the one that is judged."""
         slack = 1 + _SAME_SHARE if self._scales[1:] else 1
         for seeds in dict.fromkeys(self._seeds.get(job, (job,)) for job in self._trials):
             trial = self._setting_of(seeds[0], active)
             if trial and rung < len(trial.marks):
                 mark = trial.marks[rung]
-                cost = mark.cost if mark.position <= position * slack else mark.cost_before
-                if cost is not None:
+                cost = mark.cost if mark.position <= judged.position * slack else mark.cost_before
+                if cost is not None and mark.folds == judged.folds:
                     yield cost
             elif self._stopping["rule"] == "median" and not self._dropped.isdisjoint(seeds):
                 yield inf  # or each rung would halve the survivors again

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     T = TypeVar("T")
 
 PARSE_LIMIT = 2.0  # a job's own pattern may backtrack without end
+_LOGGERS_FOLDERS = ("wandb", "runs", "lightning_logs")
 
 
 class OutputReading:
@@ -62,15 +63,16 @@ class OutputReading:
         if not self._pid or self._finder or self.watcher or self.fault:
             return False
         try:
-            return not any(map(_has_content, self._order["logs"])) and not os.listdir(self._order["folder"])
+            is_silent = not any(map(_has_content, self._order["logs"]))
+            return is_silent and not os.listdir(self._order["folder"]) and not self._may_have_files()
         except OSError:
             return False
 
     def end(self) -> bool:
         """The job is over. True if much of its output is still to be read, with `catch_up`.
 
-        One that ends before the first poll pays for no search, unless it names its files or has put
-        some in its own folder.
+        One that ends before the first poll pays for no search, unless it names its files, has put
+        some in its own folder, or a logger's usual folder has changed.
         """
         if self._pid or not os.path.exists(points_path(self._order["logs"][0])):
             self._guarded(lambda: self._prepare(self._pid > 0 and self._may_have_files(), last=True))
@@ -111,7 +113,10 @@ class OutputReading:
 
     def _may_have_files(self) -> bool:
         try:
-            return bool(self._finder) or any(name[0] != "." for name in os.listdir(self._order["folder"]))
+            if self._finder or any(name[0] != "." for name in os.listdir(self._order["folder"])):
+                return True
+            folders = (f"{self._order['cwd']}/{name}" for name in _LOGGERS_FOLDERS)
+            return any(os.path.isdir(path) and os.path.getmtime(path) >= self._started_at for path in folders)
         except OSError:
             return False
 

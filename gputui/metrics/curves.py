@@ -6,6 +6,7 @@ import time
 from math import inf
 
 from gputui.metrics.directions import may_hold_a_place
+from gputui.metrics.folds import MOST_FOLDS, Folds
 from gputui.metrics.names import AFTERWARDS, KNOB, is_result, kind_of
 from gputui.metrics.pointfile import PointWriter
 from gputui.metrics.runs import MOST_LAPS, Laps, run_starts
@@ -14,15 +15,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from gputui.metrics.folds import Figures
     from gputui.metrics.steps import TrainingLoop
-    from gputui.model.report import Declared, Fold, RunStart
+    from gputui.model.report import Declared, RunStart
 
 MOST_METRICS = 512
 LONGEST_NAME = 128
 LAST_STEP = 1e15  # a double counts exactly up to here
 _MOST_AFTERWARDS = 3  # more values at one step than this are no evaluations
-_ROUND = 10_000  # more than any fold's number
-_MOST_FOLDS, _MOST_FOLDED = 100, 32
+_MOST_FOLDED = 32  # metrics
 
 # Where a value comes from. For one name, a later source in this list silences the earlier ones.
 SIDE_BAR, WANDB_SUMMARY, LOG, CSV, WANDB, EVENTS, REPORTED = range(7)
@@ -40,8 +41,10 @@ class Latest:
         "counted",
         "furthest",
         "gap",
+        "has_laps_for_parts",
         "held",
         "in_epochs",
+        "is_a_count",
         "laps",
         "lone_steps",
         "loop",
@@ -55,6 +58,7 @@ class Latest:
     def __init__(self, source: int, counted: bool, origin: str) -> None:
         self.source = source
         self.counted = counted  # its steps are a count of reports
+        self.is_a_count = False  # so they are, though its logger states them
         self.in_epochs = False  # its steps are epochs
         self.loop: TrainingLoop | None = None  # whose steps they are, if it is read from the log
         self.origin = origin  # the line or the file that it first came from
@@ -65,7 +69,8 @@ class Latest:
         self.lone_steps = 0.0  # with one value each; -inf once a step has had more
         self.held: list[Point] = []  # its points that are under the name for afterwards
         self.apart: list[Point] = []  # those of earlier laps, which stay there
-        self.parts: dict[float | None, Fold] = {}
+        self.parts: dict[float | None, Figures] = {}  # by fold, or by lap
+        self.has_laps_for_parts = False
 
 
 class Curves:
@@ -77,26 +82,14 @@ class Curves:
         self.under_lightning = False
         self.origin = ""  # of what is being recorded
         self.declared: dict[str, Declared] = {}
-        self.first_fold = 0.0  # of those that were not skipped
-        self._fold: float | None = None
-        self._folds: set[float] = set()
+        self.summaries: dict[str, dict[str, float]] = {}  # that the script set: for a metric, each W&B run's
+        self.folds = Folds()
         self._trained_until: dict[int, float] = {}  # by source
         self._points = points
         self._least_worth: tuple[bool, bool, int] = (False, False, -1)  # no name that is kept has less
 
     def announce_fold(self, number: float, begins_it: bool = False) -> None:
-        """A heading that `begins_it` may repeat a number, in another round of the folds."""
-        is_the_same = self._fold is not None and self._fold % _ROUND == number
-        while begins_it and not is_the_same and number in self._folds:
-            number += _ROUND
-        if len(self._folds) < _MOST_FOLDS and not is_the_same:
-            if not (self._folds and any(map(is_result, self.by_name))):
-                self.first_fold = number % _ROUND
-            self._fold = number
-            self._folds.add(number)
-
-    def end_folds(self) -> None:
-        self._fold = None
+        self.folds.announce(number, begins_it, has_results=any(map(is_result, self.by_name)))
 
     def end_training(self, source: int, step: float) -> None:
         self._trained_until[source] = step
@@ -115,8 +108,9 @@ class Curves:
         at = at or time.time()
         if step is not None and not abs(step) < LAST_STEP:
             step = None
-        # A file is not read in step with the log, so a fold that the log announces is one of its laps.
-        part = fold if fold is not None else self._fold if lap is None or source <= LOG else lap
+        # A file is not read in step with the log, so it does not know which fold the log is in.
+        goes_by_laps = fold is None and source not in (LOG, SIDE_BAR)
+        part = lap or 0 if goes_by_laps else self.folds.current if fold is None else fold
         trained_until = self._trained_until.get(source)
         # Lightning logs training at steps counted from 0, and a later evaluation at their number.
         is_lightnings = self.under_lightning and LOG < source < REPORTED
@@ -133,11 +127,12 @@ class Curves:
                 continue
             own = step if step is not None else (latest.step if latest.step > 0 else 0) + latest.counted
             laps = latest.laps
+            follows_at_once = 0 < own - latest.step <= 1 + len(latest.held)
             if (lap or 0) > laps.number and len(laps.all) < MOST_LAPS:
                 laps.begin(lap or 0, name, own, value)
                 latest.apart, latest.held = latest.apart + latest.held, []
             is_at_the_end = own == trained_until or (
-                is_lightnings and 1 < own == latest.step + 1 and latest.gap > 1
+                is_lightnings and follows_at_once and min(own, latest.gap) > 1
             )
             if own > latest.furthest and not latest.held and not is_at_the_end:
                 self._points.add(name, own, value, at)
@@ -151,8 +146,8 @@ class Curves:
             if step is not None:
                 latest.counted = False
             if (figures := latest.parts.get(part)) is None:
-                if len(latest.parts) <= _MOST_FOLDS:
-                    latest.parts[part] = [value, value, value, own]
+                if len(latest.parts) <= MOST_FOLDS:
+                    latest.parts[part], latest.has_laps_for_parts = [value, value, value, own], goes_by_laps
             elif figures[1] <= value <= figures[2]:
                 figures[0], figures[3] = value, own
             elif figures[1] == figures[2] and may_hold_a_place(name, figures[1]):
@@ -190,7 +185,7 @@ class Curves:
             ) and part in latest.parts:  # said twice, as by two workers
                 return False
             # A later training has its own final step, at which a lone value is as regular as the first was.
-            is_regular = latest.laps.has_begun_anew() and step > latest.step + 1
+            is_regular = latest.laps.has_begun_anew() and step == self._trained_until.get(latest.source)
             is_further = not is_regular if step > latest.step else part in latest.parts
             if is_further and self._is_afterwards(latest, kind, values):
                 latest.held.append(point)
@@ -249,29 +244,37 @@ class Curves:
             self._points.drop_from(name, -inf)
             self.changed = self.has_new_names = True
 
-    def rename(self, name: str, other: str) -> None:
-        """A name from the log has turned out to need more words."""
+    def rename(self, name: str, other: str, source: int = LOG) -> None:
+        """A name has turned out to need more words."""
         latest = self.by_name.get(name)
-        if latest and latest.source == LOG:
+        if latest and latest.source == source:
             if latest.held:
                 self._take_back(name, latest)
             if other not in self.by_name and len(other) <= LONGEST_NAME:
                 self._points.copy(name, other)
                 self.by_name[other] = latest
-                self.rename(name + AFTERWARDS, other + AFTERWARDS)
-            self.forget(name, LOG)
+                self.rename(name + AFTERWARDS, other + AFTERWARDS, source)
+            self.forget(name, source)
 
-    def folds(self) -> dict[str, list[Fold]]:
-        """Return each fold's figures, for the results that have no more parts than there are folds."""
-        found: dict[str, list[Fold]] = {}
-        for name, latest in self.by_name.items() if self._folds else ():
-            parts = [figures for fold, figures in latest.parts.items() if fold is not None]
-            if latest.source <= LOG and len(parts) < len(self._folds):  # a fold may be named as it ends
-                parts = list(latest.parts.values())
-            fits = 0 < len(parts) <= len(self._folds)
-            if fits and (self._worth(name, LOG)[0] or (is_result(name) and len(found) < _MOST_FOLDED)):
-                found[name] = [figures.copy() for figures in parts]
-        return found
+    def by_fold(self, has_ended: bool) -> dict[str, list[Figures] | None]:
+        """Return each fold's figures for the main results, or None where folds cannot be told apart."""
+        found: dict[str, list[Figures] | None] = {}
+        for name, latest in self.by_name.items() if self.folds else ():
+            if self._worth(name, LOG)[0] or (is_result(name) and len(found) < _MOST_FOLDED):
+                found[name] = self._folds_of(name, latest, has_ended)
+        return {name: folds for name, folds in found.items() if folds != []}
+
+    def _folds_of(self, name: str, latest: Latest, has_ended: bool) -> list[Figures] | None:
+        folds, parts = self.folds, latest.parts
+        if not latest.has_laps_for_parts:
+            return folds.of_a_log(parts)
+        series = self._points.written(name) if 1 < len(folds) != len(parts) else None
+        if not series or len(series) < 2:
+            return folds.in_turn(parts)
+        found = (folds.by_rows if latest.source == CSV else folds.by_time)(name, series, has_ended)
+        if found is None and len(latest.laps.all) < 2:
+            return None
+        return found or folds.of_laps(parts, series)
 
     def starts(self) -> dict[str, list[RunStart]]:
         """Return where each training begins, in the curves that have started over."""

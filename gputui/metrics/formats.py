@@ -83,7 +83,7 @@ class FormatReader:
         if ("old" in text or "OLD" in text) and (fold := _FOLD.search(text)):
             self._curves.announce_fold(int(fold[1]), begins_it=not re.search(r"\d\.\d", text[fold.end() :]))
         elif ("efit" in text or "etrain" in text or " data" in text) and _REFIT.search(text):
-            self._curves.end_folds()
+            self._curves.folds.current = None
         is_amid_something = self._in_source or self._box.is_open or self._columns.expects_row
         if len(text) > 40 and not (is_amid_something or self._telling.search(text.lower())):
             return

@@ -10,7 +10,7 @@ from typing import TypedDict
 from gputui.metrics.names import AFTERWARDS, KNOB, kind_of, split_in
 from gputui.metrics.runs import keeps_its_progress
 from gputui.metrics.series import Series, plain_step
-from gputui.model.report import MetricNotes, RunStart
+from gputui.model.report import MetricNotes, RunStart, first_trained
 
 Attempts = Mapping[int, Mapping[str, Series]]  # in order; for each, its series by name
 Pieces = list[tuple[int, Series]]  # of one curve, each with its attempt
@@ -39,13 +39,12 @@ def joined(
         by_name = {name: _past_its_opening(so_far.get(name), series) for name, series in reported.items()}
         is_new_work = attempt - 1 in succeeded
         trained = {name: curve for name, curve in so_far.items() if len(curve) > 1}
-        if _only_evaluates(trained, by_name, is_new_work):
+        if notes and not is_new_work and _goes_on(so_far, by_name, attempt, notes):
+            by_name = {name: _after(so_far, name, series) for name, series in by_name.items()}
+        elif _only_evaluates(trained, by_name, is_new_work):
             by_name = {name + AFTERWARDS if name in trained else name: one for name, one in by_name.items()}
         elif not any(_resumes(so_far[name], by_name[name], is_new_work) for name in so_far.keys() & by_name):
-            if notes and not is_new_work and _goes_on(so_far, by_name, attempt, notes):
-                by_name = {name: _after(so_far, name, series) for name, series in by_name.items()}
-            else:
-                curves = {}
+            curves = {}
         for name, series in by_name.items():
             earlier = [(number, piece.before(series.steps[0])) for number, piece in curves.get(name, ())]
             beyond = [(number, piece.after(series.steps[-1])) for number, piece in curves.get(name, ())]
@@ -95,15 +94,16 @@ def _goes_on(
     so_far: Mapping[str, Series], later: Mapping[str, Series], attempt: int, notes: Mapping[int, MetricNotes]
 ) -> bool:
     """Its steps begin again. That says nothing if they are a later fold's, or just count its reports."""
-    if attempt not in notes:
+    shared = so_far.keys() & later.keys()
+    if attempt not in notes or not shared:
         return False
-    folds = [
-        each["first_fold"] for number, each in notes.items() if number < attempt and "first_fold" in each
-    ]
-    if folds and notes[attempt].get("first_fold", 0) > folds[0]:
-        return True
-    shared = so_far.keys() & later.keys() & {*notes[attempt].get("counted", ())}
-    return keeps_its_progress({name: (so_far[name].values, later[name].values[0]) for name in shared})
+    earlier = [each for number, each in notes.items() if number < attempt]
+    folds = [first for first in map(first_trained, earlier) if first is not None]
+    if folds and (first_trained(notes[attempt]) or 0) > folds[0]:
+        have_started_over = any(name in each.get("starts", ()) for each in earlier for name in shared)
+        return have_started_over or any(later[name].steps[0] <= so_far[name].steps[0] for name in shared)
+    counted = [name for name in notes[attempt].get("counted", ()) if name in shared and len(later[name]) > 1]
+    return keeps_its_progress({name: (so_far[name].values, later[name].values[0]) for name in counted})
 
 
 def _after(so_far: Mapping[str, Series], name: str, later: Series) -> Series:
@@ -111,7 +111,7 @@ def _after(so_far: Mapping[str, Series], name: str, later: Series) -> Series:
     if name not in so_far:
         return later
     end = max(each.steps[-1] for each in so_far.values() if each.steps[:2] == so_far[name].steps[:2])
-    end += later.steps[0] == 0
+    end += (so_far[name].steps[0] or 1) - later.steps[0]
     return Series((end + step for step in later.steps), later.values, later.times)
 
 

@@ -83,6 +83,7 @@ class PointWriter:
         self._pending: list[tuple[str, Series, float]] = []  # each as `_chunk` takes it
         self._open: dict[str, tuple[Series, bool]] = {}  # a name's last one, and whether it repeats steps
         self._size = self._chunks = self._points = self._tidy_chunks = 0
+        self._readers: dict[str, PointReader] = {}
         self.trouble: str | None = None
 
     def add(self, name: str, step: float, value: float, at: float, repeats: bool = False) -> None:
@@ -110,6 +111,10 @@ class PointWriter:
         if series := PointReader(self._path, name).read().get(name):
             steps = series.steps if all_at is None else [all_at] * len(series)
             self._pending.append((other, Series(steps, series.values, series.times), -inf))
+
+    def written(self, name: str) -> Series | None:
+        """Read a series back, as far as it has been flushed."""
+        return self._readers.setdefault(name, PointReader(self._path, name)).read().get(name)
 
     def flush(self, last: bool = False) -> None:
         try:

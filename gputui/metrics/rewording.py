@@ -43,7 +43,7 @@ _VALUES: Rules = (
     (": ", r"^ *(Highest|Final) (Train|Valid|Test):", r"\1 \2 score:"),  # OGB
     ("std", r"(?<=[Mm]ean) ?(?:\+/?-|±|/) ?std\w*", ""),
     ("ank", r"\b([Mm]ean) ([Rr]ank)", r"\1_\2"),
-    ("ccuracy ", r"(?<=ccuracy) (?=[01](?:$|,))", ": "),  # %g prints 1.0 as 1
+    ("cc", r"(cc(?:uracy)?) +(?=[01](?:$|,))", r"\1: "),  # %g prints 1.0 as 1
     ("AP@", r"(AP@0?\.5\d?):(?=0?\.95)", r"\1-"),  # AP@0.5:0.95
     ("AP", r"AP[@ ](0?\.[57][\d.-]*)(?=[ :=]+\d)", r"AP@\1:"),  # AP 0.5 : 0.25
     ("->", rf"(?<=[=: ]){NUMBER}%? ?--?> ?(?=[\d.])", ""),  # loss: 0.5 -> 0.25

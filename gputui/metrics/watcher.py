@@ -6,6 +6,7 @@ import json
 import re
 import time
 
+from gputui.logs.text import without_escapes
 from gputui.metrics.bars import is_whole_bar
 from gputui.metrics.curves import COARSE, EXACT, LOG, MOST_METRICS, REPORTED, SIDE_BAR, Curves
 from gputui.metrics.eta import Estimator
@@ -35,7 +36,7 @@ _COUNTERS = {"step", "global_step", "epoch"}
 _RANK = re.compile(
     r"""(?i)\[(?:rank|default)(\d+)\]:|(?:(?:\b|local_)rank"?|\[gpu)[ :=]{0,2}(\d+)\b(?![.%@]| ?[:=] *\d)"""
 )
-_MOST_RANKS = 8
+_MOST_RANKS, _MOST_BEFORE_RANK_0 = 8, 64
 _STDIO_BUFFER = 4096
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -96,6 +97,7 @@ class Watcher:
         self._last = Report()
         self._ranked: str | None = None
         self._has_rank_0 = False
+        self._before_rank_0: list[str] = []
         self.is_behind = False
 
     def _open(self, path: str) -> tuple[_Stream, Shortcuts]:
@@ -119,8 +121,12 @@ class Watcher:
         found = _RANK.search(line, 0, 80) if "ank" in line or "ANK" in line or "[" in line else None
         rank = int(found[1] or found[2]) if found else None
         # Only a launcher's prefix is sure. `rank=8` may be a setting, unless there is a rank 0 too.
-        self._has_rank_0 |= rank == 0
+        if rank == 0 and not self._has_rank_0:
+            self._meet_rank_0(reader)
+            self._curves.origin = line
         if not (found and rank and (found[1] or self._has_rank_0)) or isinstance(reader, PatternReader):
+            if rank and len(self._before_rank_0) <= _MOST_BEFORE_RANK_0:
+                self._before_rank_0.append(line)
             reader.read(line)
             self._note_pace(LOG)
         elif rank in self._other_ranks or len(self._other_ranks) < _MOST_RANKS:
@@ -131,6 +137,16 @@ class Watcher:
                 )
                 self._other_ranks[rank] = progress, FormatReader(progress, self._curves, recorder)
             self._other_ranks[rank][1].read(line)
+
+    def _meet_rank_0(self, reader: FormatReader | PatternReader) -> None:
+        """The lines of ranks that were quicker have been taken for the job's own."""
+        self._has_rank_0, lines = True, self._before_rank_0
+        if len(lines) <= _MOST_BEFORE_RANK_0 and isinstance(reader, FormatReader):
+            for name, latest in list(self._curves.by_name.items()):
+                if any(latest.origin.strip() in without_escapes(line) for line in lines):
+                    self._curves.forget(name, LOG)
+            for line in lines:
+                self._read_line(reader, line)
 
     def _note_pace(self, source: int | None = None) -> None:
         """Call this right after a line of that source, or with none for a file."""
@@ -168,9 +184,12 @@ class Watcher:
         for lines in self._reports.read(min(seconds, _SLICE)):
             for line in lines:
                 self._read_report(line)
+        began = time.time()
         for stream, shortcuts in self._streams.items():
             for lines in stream.follower.read(min(seconds, _SLICE)):
                 shortcuts.read(lines)
+        if not any(stream.follower.is_behind for stream in self._streams):
+            self._curves.folds.log_read_at = began
         self._pace.note_progress(time.time(), self._fraction())
         if self._files:
             self._files.read(min(seconds, _SLICE))
@@ -230,15 +249,26 @@ class Watcher:
             notes["runs"], notes["troubles"] = self._multirun.runs, [*troubles, self._multirun.in_words()]
         if files and (config := files.config()):
             notes["config"] = config
-        if curves.declared:
-            notes["declared"] = {name: said.copy() for name, said in curves.declared.items()}
-        if folds := curves.folds():
-            notes["folds"], notes["first_fold"] = folds, curves.first_fold
+        by_fold = curves.by_fold(ended)
+        if folds := {name: each for name, each in by_fold.items() if each}:
+            notes["folds"] = folds
+        if mixed := {name: len(curves.folds) for name, each in by_fold.items() if not each}:
+            notes["mixed_folds"] = mixed
+        declared = {name: said.copy() for name, said in curves.declared.items()}
+        for name, by_run in curves.summaries.items():
+            if given := list(by_run.values()):
+                is_of_each_fold = len(given) == len(folds.get(name, ()))
+                value = sum(given) / len(given) if is_of_each_fold else given[-1]
+                declared.setdefault(name, {})["value"] = value
+        if declared:
+            notes["declared"] = declared
         if starts := curves.starts():
             notes["starts"] = starts
         if in_epochs := [name for name, latest in curves.by_name.items() if latest.in_epochs]:
             notes["in_epochs"] = in_epochs
-        if counted := [name for name, latest in curves.by_name.items() if latest.counted]:
+        if counted := [
+            name for name, latest in curves.by_name.items() if latest.counted or latest.is_a_count
+        ]:
             notes["counted"] = counted
         if length := self._pace.length:
             notes["length"] = length

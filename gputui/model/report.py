@@ -6,7 +6,16 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 Summary = Literal["last", "best", "max", "min", "mean"]
 RunStart = tuple[float, float | None]  # a run's first step, and its value there if finite
-Fold = list[float]  # a metric's last, least and greatest value in it, and its last step
+
+
+class Fold(NamedTuple):
+    """What a metric did in one fold. Notes hold it as a list."""
+
+    last: float
+    least: float
+    most: float
+    last_step: float = 0
+    number: float = 0
 
 
 class Declared(TypedDict, total=False):
@@ -20,8 +29,8 @@ class Declared(TypedDict, total=False):
 class _OptionalNotes(TypedDict, total=False):
     config: dict[str, str]  # the settings that the script has logged
     declared: dict[str, Declared]
-    folds: dict[str, list[Fold]]
-    first_fold: float  # the number of the first that it worked on
+    folds: dict[str, list[list[float]]]
+    mixed_folds: dict[str, int]  # how many a metric spans, where they cannot be told apart
     in_epochs: list[str]  # the metrics whose steps are epochs
     counted: list[str]  # those whose steps are a count of their reports
     runs: int  # of different settings, where it held several
@@ -56,26 +65,39 @@ def unpack_report(packed: PackedReport | None) -> Report | None:
     return report if isinstance(report.notes, dict) else report._replace(notes=None)
 
 
+def folds_by_metric(notes: MetricNotes) -> dict[str, list[Fold]]:
+    return {metric: [Fold(*each) for each in folds] for metric, folds in notes.get("folds", {}).items()}
+
+
 def folds_in(notes: MetricNotes, metric: str) -> list[Fold]:
-    """Return the figures of this metric's folds, if it has several."""
+    """Return this metric's folds, if it has several."""
     folds = notes.get("folds", {}).get(metric, [])
-    return folds if len(folds) > 1 else []
+    return [Fold(*each) for each in folds] if len(folds) > 1 else []
+
+
+def first_trained(notes: MetricNotes) -> float | None:
+    """Return the number of that fold. A retry may skip the finished ones, or only evaluate them."""
+    folds = [fold for each in folds_by_metric(notes).values() for fold in each]
+    moving = [fold for fold in folds if fold.least < fold.most]
+    return min((fold.number for fold in moving or folds), default=None)
 
 
 def with_earlier_folds(notes: MetricNotes, earlier: MetricNotes) -> MetricNotes:
-    """An attempt that begins with a later fold has skipped those that the one before it finished."""
-    skipped = int(notes.get("first_fold", 0) - earlier.get("first_fold", 0))
-    if skipped <= 0 or "folds" not in earlier:
+    """The folds before the first that an attempt trains are those of the attempt before it."""
+    own, before, first = folds_by_metric(notes), folds_by_metric(earlier), first_trained(notes)
+    if first is None or not before:
         return notes
-    folds = dict(notes.get("folds", {}))
-    for metric, figures in earlier["folds"].items():
-        if len(figures) >= skipped:
-            folds[metric] = figures[:skipped] + folds.get(metric, [])
-    return {**notes, "folds": folds, "first_fold": earlier.get("first_fold", 0)}
+    broken = max(folds[-1].number for folds in before.values())
+    for metric, folds in before.items():
+        later = {fold.number: fold for fold in own.get(metric, ())}
+        if kept := {fold.number: fold for fold in folds if fold.number < first}:
+            merged = later | kept | ({broken: later[broken]} if broken in later else {})
+            own[metric] = [merged[number] for number in sorted(merged)]
+    return {**notes, "folds": {metric: list(map(list, folds)) for metric, folds in own.items()}}
 
 
 def runs_in(notes: MetricNotes | None, metric: str) -> int:
     """Return how many trainings share this metric's curve, or 0 if it never started over or has folds."""
     if not notes or folds_in(notes, metric):
         return 0
-    return len(notes.get("starts", {}).get(metric, ()))
+    return notes.get("mixed_folds", {}).get(metric) or len(notes.get("starts", {}).get(metric, ()))

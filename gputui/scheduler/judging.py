@@ -14,7 +14,7 @@ from gputui.metrics.names import split_in
 from gputui.metrics.series import Series
 from gputui.model.causes import NotFinite
 from gputui.model.option_types import Pick
-from gputui.model.report import Declared, MetricNotes, Report
+from gputui.model.report import Declared, MetricNotes, Report, folds_by_metric
 from gputui.model.states import RUNNING, SUCCEEDED
 from gputui.store.database import Database
 from gputui.store.designs import design_of, family_of, read_members
@@ -24,7 +24,7 @@ from gputui.store.trials import StoredTrials
 from gputui.sweeps.groups import SEED, alike_but_for
 from gputui.sweeps.naming import Goal, goal_of, is_main_loss, never_reported, no_direction, split_metric
 from gputui.sweeps.repeats import runs_of_a_setting
-from gputui.sweeps.scoring import first_result, hold_several_runs, mean_so_far, open_runs
+from gputui.sweeps.scoring import first_result, hold_several_runs, judged_by_folds, open_runs
 
 PATIENCE_SECONDS, PATIENCE_PROGRESS = 900, 1 / 3  # a trial should have shown the metric by either
 
@@ -199,9 +199,11 @@ class Judging:
 def _curve(series: Series, goal: Goal, notes: MetricNotes | None) -> TrialCurve:
     notes = notes or {"stale": [], "troubles": []}
     metric, length = goal.metric, notes.get("length")
-    if folds := notes.get("folds", {}).get(metric):
-        means = mean_so_far(series, goal, folds)
-        return TrialCurve(metric, means.steps, means.values, length, is_scored=True)
+    if folds := folds_by_metric(notes).get(metric):
+        judged = judged_by_folds(series, goal, folds)
+        return TrialCurve(
+            metric, judged.steps, judged.values, length, [fold.last_step for fold in folds[:-1]]
+        )
     if first_result(series, metric):
         return TrialCurve(metric, series.steps[1:], series.values[1:], length)
     return TrialCurve(metric, series.steps, series.values, length)

@@ -25,7 +25,7 @@ from gputui.sweeps.gains import StoppedEarly
 from gputui.sweeps.runs import Run, varying_config
 
 _VARIABLE = re.compile(r"\$\{?(?!(?:GPUTUI|SLURM)_|(?:HOME|USER|PWD|PATH|HOSTNAME|TMPDIR)\b)([A-Za-z_]\w*)")
-_BEAR_ON_A_SCORE = ('"declared"', '"folds"', '"runs"', '"starts"', '"stale":["')
+_BEAR_ON_A_SCORE = ('"declared"', 'folds"', '"runs"', '"starts"', '"stale":["')
 
 
 class StoredTrials:

@@ -83,24 +83,24 @@ def as_noted(score: Score, goal: Goal, notes: MetricNotes, pick: Pick | None, at
     return score._replace(doubt="may be stale" if goal.metric in notes["stale"] else doubt or score.doubt)
 
 
-def mean_so_far(series: Series, goal: Goal, folds: list[Fold]) -> Series:
-    """Return what its score would have been at each step, from the folds until then.
+def judged_by_folds(series: Series, goal: Goal, folds: list[Fold]) -> Series:
+    """Past its first fold, a trial stands at the mean of those that it has finished.
 
     It is empty if the curve is not that of these folds alone, as after a retry that skipped some.
     """
-    means, finished, start = Series(), 0.0, 0
-    choose = max if goal.maximise else min
-    for count, (last, *_, last_step) in enumerate(folds, 1):
-        end = series.count_until(last_step)
-        if last not in series.values[max(start, bisect_left(series.steps, last_step)) : end]:
+    judged, total, start = Series(), 0.0, first_result(series, goal.metric)
+    for finished, fold in enumerate(folds):
+        end = series.count_until(fold.last_step)
+        if fold.last not in series.values[max(start, bisect_left(series.steps, fold.last_step)) : end]:
             return Series()
-        start += start + 1 < end and may_hold_a_place(goal.metric, series.values[start])
-        own = nan
-        for step, value in zip(series.steps[start:end], series.values[start:end], strict=True):
-            own = choose(own, value) if goal.takes_the_best and isfinite(own) else value
-            means.append(step, (finished + own) / count, nan)
-        finished, start = finished + own, end
-    return means
+        values = [total / finished] * (end - start) if finished else series.values[start:end]
+        judged.extend(Series(series.steps[start:end], values, series.times[start:end]))
+        total, start = total + _of_a_fold(fold, goal), end
+    return judged
+
+
+def _of_a_fold(fold: Fold, goal: Goal) -> float:
+    return {"min": fold.least, "max": fold.most}.get(goal.summary, fold.last)
 
 
 def open_runs(notes: MetricNotes | None, goal: Goal, is_chosen: bool) -> int:

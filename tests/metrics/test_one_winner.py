@@ -40,6 +40,7 @@ def test_the_lucky_seed_of_a_setting_that_lost_the_others_wins_nowhere(lab):
         (4, "failed"),
     ]
     assert digest["caveat"] == rows[0]["score_caveat"]
+    assert "**0.51" in lab.run("results", "s", "--format", "markdown").stdout
 
 
 @pytest.mark.parametrize("seeds", ["--repeat", "--matrix"])
@@ -130,30 +131,17 @@ def test_a_mean_does_not_pass_over_a_value_that_is_no_number(values):
     assert isnan(mean_and_deviation(values)[0])
 
 
-@pytest.mark.parametrize("pick", ["last", "best"])
-def test_early_stopping_judges_folds_by_their_mean_so_far(lab, pick):
-    """The rung is in the last fold, where the first trial is ahead, and the second has the best mean."""
-    lab.write(
-        "cv.sh",
-        "for k in 1 2 3; do echo Fold $k/3; for e in 1 2 3 4 5 6; do\n"
-        'echo "epoch $e/6 val_acc=0.$(echo $1 | cut -c $k)"\n'
-        "[ $k$e != 31 -o $1 = 668 ] || until [ -e go ]; do sleep 0.05; done\n"
-        "done; done\n",
-    )
-    flags = (
-        "--metric",
-        "val_acc",
-        "--pick",
-        pick,
-        "--early-stop",
-        "asha",
-        "--min-step",
-        13,
-        "--max-parallel",
-        2,
-    )
-    lab.run("add", "--gpus", 0, *flags, "--matrix", "x=668,997,919", "bash cv.sh {x}")
-    assert lab.reaches(3, "cancelled")["stop_cause"] == "pruned"
-    lab.open("go")
-    lab.run("wait", status=None)
-    assert lab.states() == ["succeeded", "succeeded", "cancelled"]
+@pytest.mark.parametrize(
+    "tables",
+    [
+        {"train.csv": "epoch,acc\n1,0.75\n2,1\n", "val.csv": "epoch,acc\n1,0.25\n2,0.5\n"},
+        {"log.csv": "epoch,split,acc\n1,train,0.75\n1,val,0.25\n2,train,1\n2,val,0.5\n"},
+    ],
+    ids=["two tables", "a column"],
+)
+def test_a_column_that_serves_two_splits_is_two_curves(lab, tables):
+    for name, rows in tables.items():
+        lab.write(name, rows)
+    lab.run("add", "--wait", "--metrics-from", "out", "sleep 0.05; mkdir out; cp *.csv out")
+    points = sorted((point["name"], point["step"], point["value"]) for point in lab.json("metrics", 1))
+    assert points == [("train_acc", 1, 0.75), ("train_acc", 2, 1), ("val_acc", 1, 0.25), ("val_acc", 2, 0.5)]

@@ -113,7 +113,7 @@ def test_announced_folds_are_told_apart(job, form):
         return lines(*(f"epoch {epoch} val_acc=0.{fold}{value}" for epoch, value in ((1, 1), (2, 9), (3, 5))))
 
     run = job().write("".join(form.format(fold=fold, epochs=epochs(fold)) for fold in (1, 2))).finish()
-    assert run.report[3]["folds"] == {"val_acc": [[0.15, 0.11, 0.19, 3], [0.25, 0.21, 0.29, 6]]}
+    assert run.report[3]["folds"] == {"val_acc": [[0.15, 0.11, 0.19, 3, 1], [0.25, 0.21, 0.29, 6, 2]]}
 
 
 @pytest.mark.parametrize(
@@ -267,3 +267,13 @@ def test_a_bar_keeps_a_name_whose_fuller_form_another_statement_has(job):
 
     expected = {"dice": [0.15, 0.25], "train_dice": [0.11, 0.21], "val_dice": [0.12, 0.22]}
     assert values(job().write(epoch(1) + epoch(2))) == expected
+
+
+def test_a_rank_that_prints_before_rank_0_does_not_speak_for_the_job(job):
+    text = lines(
+        *(f"[rank {rank}] epoch {epoch} loss=0.{rank}{epoch}" for epoch in (1, 2) for rank in (1, 0))
+    )
+    assert job().write(text).finish().curves == {
+        "loss": [[1, 0.01], [2, 0.02]],
+        "rank1/loss": [[1, 0.11], [2, 0.12]],
+    }

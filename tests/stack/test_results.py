@@ -197,13 +197,14 @@ def test_lightning_is_not_ranked_by_a_validation_after_its_fit(lab, logger, trai
 model, trainer = Model(), lightning.Trainer(max_epochs=3, **more)
 trainer.fit(model, data(1), data(0))
 last = trainer.callback_metrics["val_loss"].item()
-open("truth", "w").write(repr([last, {trainer}.validate(model, data(2))]))
+open("truth", "w").write(repr([last, *({trainer}.validate(model, data(n)) for n in (2, 3))]))
 """
     lab.add("python", lab.write("fit.py", FIT.rpartition("lightning.Trainer(")[0] + fit), logger)
     ended(lab)
-    last, [later] = eval(lab.read("truth"))
+    last, *later = eval(lab.read("truth"))
     assert lab.json("results", 1)[0]["score"] == pytest.approx(last)
-    assert curves(lab, 1)["val_loss_afterwards"] == [(192, pytest.approx(later["val_loss"]))]
+    afterwards = [value for _, value in curves(lab, 1)["val_loss_afterwards"]]
+    assert afterwards == pytest.approx([each["val_loss"] for [each] in later])
 
 
 @pytest.mark.parametrize(("report_to", "name"), [("none", "eval_loss"), ("tensorboard", "eval/loss")])
@@ -217,3 +218,52 @@ def test_transformers_that_is_retried_after_training_keeps_its_validation(lab, r
     validation, _ = eval(lab.read("truth"))
     assert [value for _, value in curves(lab, 1)[name]] == pytest.approx(validation, rel=2e-3)
     assert lab.json("results", "--metric", name, 1)[0]["score"] == pytest.approx(validation[-1], rel=2e-3)
+
+
+def test_a_wandb_retry_that_states_no_steps_carries_its_curve_on(lab):
+    script = """
+import os, sys, wandb
+is_first = os.environ["GPUTUI_ATTEMPT"] == "1"
+with wandb.init():
+    for value in (0.25, 0.5, 1) if is_first else (0.875, 0.75):
+        wandb.log({"val_acc": value})
+sys.exit(is_first)
+"""
+    lab.add("--retries", 1, "python", lab.write("t.py", script))
+    ended(lab)
+    assert curves(lab, 1)["val_acc"] == list(enumerate((0.25, 0.5, 1, 0.875, 0.75)))
+
+
+def test_a_summary_in_the_wandb_run_of_each_fold_is_averaged(lab):
+    script = """
+import wandb
+for fold, best in enumerate((1, 0.75, 0.5)):
+    print(f"Fold {fold + 1}/3")
+    with wandb.init() as run:
+        for value in (0.125, best, 0.25):
+            run.log({"val_acc": value})
+        run.summary["val_acc"] = run.summary["best_acc"] = best
+"""
+    lab.add("python", lab.write("t.py", script))
+    ended(lab)
+    for metric in ("val_acc", "best_acc"):
+        assert lab.json("results", "--metric", metric, 1)[0]["score"] == 0.75
+
+
+def test_tensorboardx_has_a_curve_for_each_of_add_scalars_and_one_for_all_folds(lab):
+    provide(lab, "tensorboardX")
+    script = """
+import os
+from tensorboardX import SummaryWriter
+folder = os.environ["GPUTUI_JOB_DIR"]
+for fold in range(3):
+    print(f"Fold {fold + 1}/3")
+    writer = SummaryWriter(f"{folder}/fold{fold}")
+    for epoch in range(2):
+        writer.add_scalar("val_acc", (fold + epoch) / 4, epoch)
+writer.add_scalars("test_acc", {"top1": 0.5, "top5": 0.75}, 3)
+"""
+    lab.add("python", lab.write("t.py", script))
+    ended(lab)
+    assert lab.job(1)["metrics"] == {"val_acc": 0.75, "top1/test_acc": 0.5, "top5/test_acc": 0.75}
+    assert lab.json("results", "--metric", "val_acc", 1)[0]["score"] == 0.5

@@ -13,9 +13,9 @@ from google.protobuf.message import DecodeError
 
 from gputui.metrics.curves import COARSE, EVENTS, EXACT, Curves
 from gputui.metrics.files.config import take_setting
+from gputui.metrics.files.counts import Counts
 from gputui.metrics.files.growing import COUNTERS, SLICE, GrowingFile
 from gputui.metrics.files.protos import Event, Hyperparameters
-from gputui.metrics.running_count import RunningCount
 
 _HEAD, _TAIL = struct.Struct("<QI"), struct.Struct("<I")
 _LARGEST_WITH_SCALARS = 4 << 20  # a larger record is a picture or a graph
@@ -111,10 +111,10 @@ class EventFile(GrowingFile):
 class _Track:
     """Where one name's points come from."""
 
-    __slots__ = ("file", "last_at", "running_count", "zeros")
+    __slots__ = ("file", "last_at", "zeros")
 
     def __init__(self, file: EventFile) -> None:
-        self.file, self.last_at, self.running_count = file, 0.0, RunningCount()
+        self.file, self.last_at = file, 0.0
         self.zeros: int | None = 0  # how many points it has had, while all of them were at step 0
 
 
@@ -128,6 +128,7 @@ class EventNames:
         self._curves = curves
         self._files: list[EventFile] = []
         self._tracks: dict[str, _Track] = {}
+        self._counts = Counts()
         self._clashes: dict[str, dict[str, str]] = {}  # for such a tag, each folder's name for it
         self._has_steps: dict[str, bool] = {}  # by name, where step 0 has come twice
         self._suspects: set[EventFile] = set()  # they have what would be a placeholder beside hyperparameters
@@ -144,7 +145,7 @@ class EventNames:
             self._curves.forget(name, EVENTS)
         for file in self._files:
             file.offset = 0
-        self._tracks, self._suspects, self._must_reread = {}, set(), False
+        self._tracks, self._counts, self._suspects, self._must_reread = {}, Counts(), set(), False
         return True
 
     def _take(self, file: EventFile, tag: str, step: int, value: float, at: float) -> None:
@@ -154,15 +155,16 @@ class EventNames:
         name = f"rank{file.rank}/{name}" if file.rank else name
         track = self._tracks.get(name) or self._tracks.setdefault(name, _Track(file))
         is_new_writer = track.file is not file
-        if is_new_writer and not self._carries_on(track, file, tag):
+        if is_new_writer and (
+            self._was_held_back(file, at, track.file) or not self._carries_on(track, file, tag)
+        ):
             self._must_reread = True
             return
         track.file, track.last_at = file, at
         self._note_zeros(name, track, step, is_new_writer)
         if tag.endswith("train_runtime"):
             self._curves.end_training(EVENTS, step)
-        running_count = track.running_count
-        own = running_count.steps(step, is_new_writer=is_new_writer)
+        own, lap = self._counts.place(name, step, file)
         self._curves.origin = file.path
         self._curves.record(
             {name: value},
@@ -170,7 +172,7 @@ class EventNames:
             own if self._has_steps.get(name, True) else None,
             EXACT if step else COARSE,
             at,
-            running_count.restarts,
+            lap,
         )
         if tag.startswith("epoch_") and _label(file):  # as Keras names them
             self._curves.note_unit([name], EVENTS, in_epochs=True)
@@ -195,6 +197,10 @@ class EventNames:
             if track.zeros > 1 and name not in self._has_steps:
                 self._has_steps[name], self._must_reread = False, True
 
+    def _was_held_back(self, file: EventFile, at: float, other: EventFile) -> bool:
+        """A writer that is never closed may write its last points long after the next one has begun."""
+        return at < other.began and self._files.index(file) < self._files.index(other)
+
     def _carries_on(self, track: _Track, file: EventFile, tag: str) -> bool:
         """Tell whether this writer goes on with the other's curve.
 
@@ -209,7 +215,8 @@ class EventNames:
                 if each.pid == max(file.pid, other.pid):
                     each.rank = writers.index(each.pid)
             return False
-        is_of_add_scalars = os.path.basename(file.folder).startswith(f"{tag.replace('/', '_')}_")
+        parent, own = os.path.split(file.folder)  # PyTorch's is `acc_top1`, and tensorboardX's `acc/top1`
+        is_of_add_scalars = own.startswith(f"{tag.replace('/', '_')}_") or parent.endswith(f"/{tag}")
         if is_later and not (_label(file) or _is_below(file, other) or is_of_add_scalars):
             return True
         self._clashes[tag] = {}

@@ -6,6 +6,7 @@ Every job that runs for more than a moment loads this, so it imports little.
 from __future__ import annotations
 
 import os
+import re
 import time
 from contextlib import suppress
 
@@ -71,12 +72,11 @@ def _first_entry_of(run: str) -> bytes:
 
 
 def _by_age(path: str) -> tuple[bool, bytes, str]:
-    """An event file's name begins with its time, but a W&B run's is random. Tables go by the others."""
-    return (
-        path.endswith(".csv"),
-        _first_entry_of(path) if path.endswith(".wandb") else b"",
-        os.path.basename(path),
-    )
+    """An event file's name begins with its second, but a W&B run's is random. Folders break ties."""
+    is_a_table = path.endswith(".csv")
+    words = path if is_a_table else f"{os.path.basename(path)} {path}"
+    first_entry = _first_entry_of(path) if path.endswith(".wandb") else b""
+    return is_a_table, first_entry, re.sub(r"\d+", lambda found: found[0].zfill(20), words)
 
 
 def _folders_named_in(words: list[str], cwd: str) -> list[str]:
@@ -150,7 +150,7 @@ class Finder:
             self._namers.close()
 
     def is_only_writer(self, path: str) -> bool:
-        if path not in self.given:
+        if path not in self.given and not path.startswith(self._own):
             return self.alone_since() is not None
         if path.startswith(self._own) or not (self._namers and self._namers.has_company()):
             return True

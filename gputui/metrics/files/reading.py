@@ -10,13 +10,14 @@ from functools import partial
 from gputui.metrics import curves as sources
 from gputui.metrics.curves import Curves
 from gputui.metrics.files.config import agreed
+from gputui.metrics.files.counts import Counts
 from gputui.metrics.files.finder import EVENTS, TABLE, WANDB, Finder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gputui.metrics.files.events import EventNames
     from gputui.metrics.files.growing import GrowingFile
-    from gputui.metrics.running_count import RunningCount
+    from gputui.metrics.files.table import Columns
 
 _SOURCES = {EVENTS: sources.EVENTS, WANDB: sources.WANDB, TABLE: sources.CSV}
 
@@ -28,7 +29,8 @@ class MetricFiles:
         self._files: dict[str, GrowingFile] = {}
         self._given_up: dict[str, str] = {}
         self._event_names: EventNames | None = None
-        self._running_counts: dict[str, dict[str, RunningCount]] = {TABLE: {}, WANDB: {}}
+        self._columns: Columns | None = None
+        self._run_counts = Counts()
         self.is_behind = False
 
     def read(self, seconds: float) -> None:
@@ -63,17 +65,18 @@ class MetricFiles:
     def _open(self, path: str) -> GrowingFile:
         kind = self._finder.files[path]
         if kind == TABLE:
-            from gputui.metrics.files.table import Table
+            from gputui.metrics.files.table import Columns, Table
 
+            self._columns = self._columns or Columns(self._curves)
             was_named = path in self._finder.given
             is_alone = partial(self._finder.is_only_writer, path)
             earlier = self._finder.earlier.get(path)
-            return Table(path, self._curves, was_named, is_alone, earlier, self._running_counts[kind])
+            return Table(path, self._curves, was_named, is_alone, earlier, self._columns)
         sys.path += [folder for folder in self._libraries if folder not in sys.path]
         if kind == WANDB:
             from gputui.metrics.files.wandb import RunFile
 
-            return RunFile(path, self._curves, self._running_counts[kind])
+            return RunFile(path, self._curves, self._run_counts, number=len(self._files))
         from gputui.metrics.files.events import EventNames
 
         self._event_names = self._event_names or EventNames(self._curves)

@@ -8,15 +8,35 @@ from collections.abc import Callable
 from typing import BinaryIO
 
 from gputui.metrics.curves import COARSE, CSV, EXACT, Curves
+from gputui.metrics.files.counts import Counts
 from gputui.metrics.files.given import Earlier
 from gputui.metrics.files.growing import COUNTERS, SLICE, GrowingFile, epoch_among, step_among
-from gputui.metrics.running_count import RunningCount
+from gputui.metrics.names import SPLITS, split_in
 
 _MIXED = "was written to by another run too"
 
 
 def _cells(line: bytes) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line.decode("utf-8-sig", errors="replace")]), [])]
+
+
+class Columns:
+    """What a job's tables share. A column's name gains a split once it has been used for two."""
+
+    def __init__(self, curves: Curves) -> None:
+        self.counts = Counts()
+        self._curves = curves
+        self._splits: dict[str, set[str]] = {}
+
+    def name_of(self, column: str, split: str) -> str:
+        if split_in(column):
+            return column
+        splits = self._splits.setdefault(column, set())
+        if len(splits) == 1 and split not in splits and (first := min(splits)):
+            self._curves.rename(column, f"{first}_{column}", CSV)
+            self.counts.rename(column, f"{first}_{column}")
+        splits.add(split)
+        return f"{split}_{column}" if split and len(splits) > 1 else column
 
 
 class Table(GrowingFile):
@@ -27,11 +47,11 @@ class Table(GrowingFile):
         was_named: bool,
         is_alone: Callable[[], object],
         earlier: Earlier | None,
-        running_counts: dict[str, RunningCount],
+        columns: Columns,
     ) -> None:
         """A table that the user named may have any columns.
 
-        `is_alone` says that no other job can write it. All of a job's tables share the `running_counts`.
+        `is_alone` says that no other job can write it.
         """
         super().__init__(path)
         self._curves, self._was_named, self._is_alone = curves, was_named, is_alone
@@ -40,7 +60,10 @@ class Table(GrowingFile):
         self._taken = self._passed = 0  # rows: of all time, and since the file was last written anew
         self._first_row: dict[str, str] | None = None
         self._last_steps: dict[str, float] = {}
-        self._running_counts = running_counts
+        self._columns = columns
+        self._split = split_in(os.path.basename(path)) or SPLITS.get(
+            os.path.basename(os.path.dirname(path)), ""
+        )
 
     def _read_from(self, file: BinaryIO, size: int) -> bool:
         header = file.readline(SLICE)
@@ -105,7 +128,9 @@ class Table(GrowingFile):
                 continue
         step, epoch = step_among(numbers), epoch_among(numbers)
         count = epoch if step is None else step
-        values = {name: value for name, value in numbers.items() if name and name not in COUNTERS}
+        split = next((SPLITS[cell] for cell in map(str.lower, cells) if cell in SPLITS), self._split)
+        columns = (name for name in numbers if name and name not in COUNTERS)
+        values = {self._columns.name_of(name, split): numbers[name] for name in columns}
         if "fold" in numbers:
             self._curves.announce_fold(numbers["fold"])
         if count is None:
@@ -113,11 +138,9 @@ class Table(GrowingFile):
         elif any(count < self._last_steps.get(name, count) for name in values) and not self._is_alone():
             self._stick(_MIXED)
         else:
+            kind = COARSE if step is None else EXACT
             for name, value in values.items():
-                running_count = self._running_counts.setdefault(name, RunningCount())
-                own = running_count.steps(count, is_new_writer=name not in self._last_steps)
-                self._last_steps[name], kind = count, COARSE if step is None else EXACT
-                self._curves.record(
-                    {name: value}, CSV, own, kind, lap=running_count.restarts, fold=numbers.get("fold")
-                )
+                self._last_steps[name] = count
+                own, lap = self._columns.counts.place(name, count, self)
+                self._curves.record({name: value}, CSV, own, kind, lap=lap, fold=numbers.get("fold"))
             self._curves.note_unit(values, CSV, in_epochs=step is None)

@@ -13,9 +13,9 @@ from google.protobuf.message import DecodeError
 
 from gputui.metrics.curves import COARSE, EXACT, MOST_METRICS, WANDB, WANDB_SUMMARY, Curves
 from gputui.metrics.files.config import take_setting
+from gputui.metrics.files.counts import Counts
 from gputui.metrics.files.growing import COUNTERS, SLICE, GrowingFile, epoch_among, step_among
 from gputui.metrics.files.protos import Record
-from gputui.metrics.running_count import RunningCount
 
 if TYPE_CHECKING:
     from gputui.model.report import Declared, Summary
@@ -63,10 +63,10 @@ def _nested(name: str, text: bytes) -> dict[str, float]:
 
 
 class RunFile(GrowingFile):
-    def __init__(self, path: str, curves: Curves, running_counts: dict[str, RunningCount]) -> None:
-        """A job's runs share the `running_counts`, so that a second run carries the curves on."""
+    def __init__(self, path: str, curves: Curves, counts: Counts, number: int) -> None:
+        """A job's runs share the `counts`, so that one with a later `number` carries the curves on."""
         super().__init__(path)
-        self._curves, self._running_counts = curves, running_counts
+        self._curves, self._counts, self._number = curves, counts, number
         self._pieces: bytearray | None = None
         self._rows = 0
         self._definitions: dict[str, Declared] = {}
@@ -135,9 +135,9 @@ class RunFile(GrowingFile):
             self._rows += 1
         elif record.HasField("summary"):  # those with a key were set by the script, as in `run.summary[…] =`
             values = _metrics(_numbers(item for item in record.summary.update if item.key))
-            self._curves.record(values, WANDB_SUMMARY)
-            for name in values.keys() & self._running_counts.keys():
-                self._curves.declared.setdefault(name, {})["value"] = values[name]
+            self._curves.record(values, WANDB_SUMMARY, lap=self._number)
+            for name in values.keys() & self._counts.by_name.keys():
+                self._curves.summaries.setdefault(name, {})[self.path] = values[name]
         elif record.HasField("metric"):
             self._take_definition(record.metric)
         for item in (*record.run.config.update, *record.config.update):
@@ -152,7 +152,7 @@ class RunFile(GrowingFile):
             said["summary"] = summaries[0]
         if said and len(self._definitions) < MOST_METRICS:
             self._definitions[(definition.name or definition.glob_name).decode(errors="replace")] = said
-            for name in self._running_counts:
+            for name in self._counts.by_name:
                 self._declare(name)
 
     def _declare(self, name: str) -> None:
@@ -172,6 +172,8 @@ class RunFile(GrowingFile):
                 self._record(name, epoch, value, at, in_epochs=True)
             else:
                 self._record(name, own_step, value, at)
+                if (latest := self._curves.by_name.get(name)) and latest.source == WANDB:
+                    latest.is_a_count = own_step == self._rows
 
     def _goes_by_epochs(self, name: str, row: tuple[float, int, float, float | None]) -> bool:
         epoch, own_step = row[:2]
@@ -184,25 +186,19 @@ class RunFile(GrowingFile):
         self._by_epoch[name] = first is not None and first[0] != epoch and own_step == self._rows
         if first and not self._by_epoch[name]:
             self._curves.forget(name, WANDB)
-            del self._running_counts[name]
+            del self._counts.by_name[name]
             self._record(name, *first[1:])
         return self._by_epoch[name]
 
     def _record(
         self, name: str, step: float, value: float, at: float | None, in_epochs: bool = False
     ) -> None:
-        if name not in self._running_counts:
-            self._running_counts[name] = RunningCount()
-        running_count, is_its_first = self._running_counts[name], name not in self._seen
-        if is_its_first:
+        if name not in self._seen:
             self._seen.add(name)
             self._declare(name)
-        if name in self._curves.declared:
-            self._curves.declared[name].pop("value", None)
-        own = running_count.steps(step, is_new_writer=is_its_first)
-        self._curves.record(
-            {name: value}, WANDB, own, COARSE if in_epochs else EXACT, at, running_count.restarts
-        )
+        self._curves.summaries.get(name, {}).pop(self.path, None)
+        own, lap = self._counts.place(name, step, self)
+        self._curves.record({name: value}, WANDB, own, COARSE if in_epochs else EXACT, at, lap)
         self._curves.note_unit([name], WANDB, in_epochs)
 
 
