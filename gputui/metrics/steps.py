@@ -47,7 +47,7 @@ class TrainingLoop:
             starts_over = is_another and not is_redrawn and not self.spans_epochs
         elif is_new_epoch and not (self.restarted or (at.epochs and counts_one_epoch)):
             self.spans_epochs, self._per_epoch = True, False
-        self._seen_part_way |= count < total
+        self._seen_part_way |= 0 < count < total
         self.step = self._running_count.steps(count, total, starts_over)
         starts_over = self._running_count.has_started_over
         self.restarted |= starts_over

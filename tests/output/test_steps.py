@@ -196,3 +196,8 @@ def test_a_line_of_many_long_names(form):
 def test_an_epoch_that_is_no_number_is_no_step(job):
     entries = "{'loss': 0.5, 'learning_rate': 0.1, 'epoch': inf}"
     assert steps(job().write(lines(bar("", 4, 8), entries, bar("", 1, 6)))) == [1]
+
+
+def test_bars_that_are_drawn_only_empty_and_full_keep_each_epoch(job):
+    full = (bar(f"Epoch {epoch}/3: ", 4, 4, f", loss=0.{epoch}") for epoch in (1, 2, 3))
+    assert steps(job().write(lines(bar("Epoch 1/3: ", 0, 4), *full))) == [4, 8, 12]
