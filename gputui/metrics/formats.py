@@ -81,6 +81,7 @@ class FormatReader:
         text = without_escapes(line).replace("\b", "").rstrip()
         self._curves.origin, self._recorder.statement, self._prints.logger = text, BAR, ""
         if ("old" in text or "OLD" in text) and (fold := _FOLD.search(text)):
+            self._steps.in_new_fold |= int(fold[1]) != self._curves.folds.current
             self._curves.announce_fold(int(fold[1]), begins_it=not re.search(r"\d\.\d", text[fold.end() :]))
         elif ("efit" in text or "etrain" in text or " data" in text) and _REFIT.search(text):
             self._curves.folds.current = None

@@ -84,6 +84,7 @@ class Steps:
         self._epochs = RunningCount()
         self._laps = 0  # how often the job's outermost count has started over
         self.goes_on = False  # with the same model, as the log has just said, even if a count starts over
+        self.in_new_fold = False  # so any epoch that goes back has started over
         self.is_nested = False  # in numbered rounds or the like, through which one model goes on
 
     def state_epoch(self, epoch: float) -> None:
@@ -101,7 +102,11 @@ class Steps:
         epoch = self.stated_epoch
         if epoch is None:
             return None
-        step = self._epochs.steps(epoch, starts_over=epoch <= 1 and epoch + 1 < self._epochs.last)
+        last = self._epochs.last
+        step = self._epochs.steps(
+            epoch, starts_over=epoch < last if self.in_new_fold else epoch <= 1 < last - epoch
+        )
+        self.in_new_fold &= epoch == last
         self._count_lap(self._epochs.has_started_over)
         return step
 

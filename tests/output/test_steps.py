@@ -201,3 +201,10 @@ def test_an_epoch_that_is_no_number_is_no_step(job):
 def test_bars_that_are_drawn_only_empty_and_full_keep_each_epoch(job):
     full = (bar(f"Epoch {epoch}/3: ", 4, 4, f", loss=0.{epoch}") for epoch in (1, 2, 3))
     assert steps(job().write(lines(bar("Epoch 1/3: ", 0, 4), *full))) == [4, 8, 12]
+
+
+def test_a_new_fold_repeats_no_epoch_wherever_it_first_reports(job):
+    text = lines(
+        "Fold 1", "epoch 10 loss=1", "epoch 40 loss=2", "Fold 2", "epoch 20 loss=3", "epoch 40 loss=4"
+    )
+    assert steps(job().write(text)) == [10, 40, 60, 80]
