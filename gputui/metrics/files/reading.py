@@ -17,7 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gputui.metrics.files.events import EventNames
     from gputui.metrics.files.growing import GrowingFile
-    from gputui.metrics.files.table import Columns
+    from gputui.metrics.files.table import SharedColumns
 
 _SOURCES = {EVENTS: sources.EVENTS, WANDB: sources.WANDB, TABLE: sources.CSV}
 
@@ -29,7 +29,7 @@ class MetricFiles:
         self._files: dict[str, GrowingFile] = {}
         self._given_up: dict[str, str] = {}
         self._event_names: EventNames | None = None
-        self._columns: Columns | None = None
+        self._columns: SharedColumns | None = None
         self._run_counts = Counts()
         self.is_behind = False
 
@@ -65,9 +65,9 @@ class MetricFiles:
     def _open(self, path: str) -> GrowingFile:
         kind = self._finder.files[path]
         if kind == TABLE:
-            from gputui.metrics.files.table import Columns, Table
+            from gputui.metrics.files.table import SharedColumns, Table
 
-            self._columns = self._columns or Columns(self._curves)
+            self._columns = self._columns or SharedColumns(self._curves)
             was_named = path in self._finder.given
             is_alone = partial(self._finder.is_only_writer, path)
             earlier = self._finder.earlier.get(path)

@@ -20,7 +20,7 @@ def _cells(line: bytes) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line.decode("utf-8-sig", errors="replace")]), [])]
 
 
-class Columns:
+class SharedColumns:
     """What a job's tables share. A column's name gains a split once it has been used for two."""
 
     def __init__(self, curves: Curves) -> None:
@@ -47,7 +47,7 @@ class Table(GrowingFile):
         was_named: bool,
         is_alone: Callable[[], object],
         earlier: Earlier | None,
-        columns: Columns,
+        columns: SharedColumns,
     ) -> None:
         """A table that the user named may have any columns.
 
