@@ -135,11 +135,11 @@ class Ranking:
         return [each for each in (score.doubt, has_diverged and "not finite later", rivals, folds) if each]
 
     def remarks(self, job: int) -> list[str]:
-        """Return its doubts, and the mean that gave it its place."""
+        """Return the mean that gave it its place, and its doubts."""
         if not (mean := self.means.get(job)):
             return self.doubts(job)
         short = f", from {mean.results} of {mean.trials} trials" if mean.results < mean.trials else ""
-        return [*self.doubts(job), f"mean over {self.repeated} {format_number(mean.value)}{short}"]
+        return [f"mean over {self.repeated} {format_number(mean.value)}{short}", *self.doubts(job)]
 
     def in_words(self) -> str:
         """Say how it is ordered, if it is."""
