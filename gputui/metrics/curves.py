@@ -6,7 +6,7 @@ import time
 from math import inf
 
 from gputui.metrics.directions import may_hold_a_place
-from gputui.metrics.folds import MOST_FOLDS, Folds
+from gputui.metrics.folds import MOST_FOLDS, Folds, without_what_follows
 from gputui.metrics.names import AFTERWARDS, KNOB, is_result, kind_of
 from gputui.metrics.pointfile import PointWriter
 from gputui.metrics.runs import MOST_LAPS, Laps, run_starts
@@ -83,13 +83,15 @@ class Curves:
         self.origin = ""  # of what is being recorded
         self.declared: dict[str, Declared] = {}
         self.summaries: dict[str, dict[str, float]] = {}  # that the script set: for a metric, each W&B run's
-        self.folds = Folds()
+        self.folds = Folds()  # that the log announces
+        self._has_stated_folds = False  # as a logger does beside its values
         self._trained_until: dict[int, float] = {}  # by source
         self._points = points
         self._least_worth: tuple[bool, bool, int] = (False, False, -1)  # no name that is kept has less
 
-    def announce_fold(self, number: float, begins_it: bool = False) -> None:
-        self.folds.announce(number, begins_it, has_results=any(map(is_result, self.by_name)))
+    @property
+    def has_results(self) -> bool:
+        return any(map(is_result, self.by_name))
 
     def end_training(self, source: int, step: float) -> None:
         self._trained_until[source] = step
@@ -108,6 +110,7 @@ class Curves:
         at = at or time.time()
         if step is not None and not abs(step) < LAST_STEP:
             step = None
+        self._has_stated_folds |= fold is not None
         # A file is not read in step with the log, so it does not know which fold the log is in.
         goes_by_laps = fold is None and source not in (LOG, SIDE_BAR)
         part = lap or 0 if goes_by_laps else self.folds.current if fold is None else fold
@@ -145,7 +148,9 @@ class Curves:
             latest.lone_steps += 1
             if step is not None:
                 latest.counted = False
-            if (figures := latest.parts.get(part)) is None:
+            if (figures := latest.parts.get(part)) is None or latest.has_laps_for_parts != goes_by_laps:
+                if latest.has_laps_for_parts != goes_by_laps:
+                    latest.parts.clear()  # they came before the first fold
                 if len(latest.parts) <= MOST_FOLDS:
                     latest.parts[part], latest.has_laps_for_parts = [value, value, value, own], goes_by_laps
             elif figures[1] <= value <= figures[2]:
@@ -259,9 +264,12 @@ class Curves:
     def by_fold(self, has_ended: bool) -> dict[str, list[Figures] | None]:
         """Return each fold's figures for the main results, or None where folds cannot be told apart."""
         found: dict[str, list[Figures] | None] = {}
-        for name, latest in self.by_name.items() if self.folds else ():
+        for name, latest in self.by_name.items() if self.folds or self._has_stated_folds else ():
             if self._worth(name, LOG)[0] or (is_result(name) and len(found) < _MOST_FOLDED):
-                found[name] = self._folds_of(name, latest, has_ended)
+                folds = found[name] = self._folds_of(name, latest, has_ended)
+                if folds and folds[1:] and (series := self._points.written(name)):
+                    laps = (lap.step for lap in latest.laps.all)
+                    found[name] = without_what_follows(name, folds, series, laps)
         return {name: folds for name, folds in found.items() if folds != []}
 
     def _folds_of(self, name: str, latest: Latest, has_ended: bool) -> list[Figures] | None:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import re
 import time
 from bisect import bisect_left, bisect_right
 from itertools import pairwise
-from math import isfinite
+from math import isclose, isfinite
 
 from gputui.metrics.directions import may_hold_a_place
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Iterable, Mapping, Sequence
 
     from gputui.metrics.series import Series
 
@@ -19,6 +20,12 @@ if TYPE_CHECKING:
     Window = tuple[float, float]  # the times between which a line was printed
 
 MOST_FOLDS = 100
+_FOLD = re.compile(r"""(?<![\w/-])(?i:fold)["' :#=\[(]{0,4}(\d{1,3})\b(?!\.\w|/[a-z])( ?(?:/|of) ?\d)?""")
+_REFIT = re.compile(
+    r"(?i)\bre(?:fit|train)\w* (?:on|with|the)|\bon (?:all|the (?:full|whole|entire)) (?:\w+ )?data"
+)
+_VALUE, _COUNTER = re.compile(r"\d\.\d"), re.compile(r"(?i)\b(?:ep|step|iter|batch)")
+_TABLES_LAG = 2.0  # seconds by which a row may be read after the line that followed it
 _ROUND = 10_000  # more than any fold's number
 
 
@@ -27,12 +34,29 @@ class Folds:
         self.current: float | None = None
         self.log_read_at = 0.0  # to its end, so any later line was printed since
         self._announced: dict[float, Window] = {}
+        self._has_headings = False  # such as `Fold 2/5`, beside which other numbers of folds mean little
         self._skipped = 0  # they were announced before any result came
 
     def __len__(self) -> int:
         return len(self._announced)
 
-    def announce(self, number: float, begins_it: bool, has_results: bool) -> None:
+    def read(self, line: str, has_results: bool) -> bool:
+        """Return True if this line of the log moves on to another fold."""
+        before = self.current
+        if fold := _FOLD.search(line):
+            number, has_value = int(fold[1]), bool(_VALUE.search(line, fold.end()))
+            self._has_headings |= bool(fold[2])
+            if fold[2] or not self._has_headings:
+                self._announce(
+                    number, has_results, begins_it=not (has_value and (fold[2] or _COUNTER.search(line)))
+                )
+            elif has_value and number in self._announced:  # a summary may go through them again
+                self._announce(number, has_results)
+        elif _REFIT.search(line):
+            self.current = None
+        return self.current not in (before, None)
+
+    def _announce(self, number: float, has_results: bool, begins_it: bool = False) -> None:
         """A heading that `begins_it` may repeat a number, in another round of the folds."""
         is_the_same = self.current is not None and self.current % _ROUND == number
         while begins_it and not is_the_same and number in self._announced:
@@ -66,10 +90,14 @@ class Folds:
         return [[*figures, numbers[place]] for figures, place in zip(parts.values(), places, strict=True)]
 
     def by_rows(self, name: str, series: Series, has_ended: bool) -> list[Figures] | None:
-        """A table's rows have no times, so they tell the folds apart only if each has one."""
+        """A table's rows have only the times when they were read, so each fold must have just one."""
+        (since, _), (second_since, second_until), *_ = windows = list(self._announced.values())
+        if windows[-1][0] == since and series.times[-1] > second_until + _TABLES_LAG:
+            return []  # a list of them, before training
         if has_ended and len(series) == len(self):
             return self.in_turn({row: _figures(name, series, row, row + 1) for row in range(len(series))})
-        return None if len(self) - self._skipped > 1 else []
+        is_of_the_first = second_since > since and series.times[-1] < second_until + _TABLES_LAG / 10
+        return [] if is_of_the_first else None
 
     def by_time(self, name: str, series: Series, has_ended: bool) -> list[Figures] | None:
         """A logger's steps may run through all the folds. Return None if its times do not tell them apart."""
@@ -77,9 +105,9 @@ class Folds:
         since, until = windows[0][0], windows[-1][1]
         if windows[-1][0] == since and not since <= times[0] <= times[-1] <= until:
             return []  # a list of them, before training or after it
-        are_named_last = times[0] < since
-        cuts = _cuts(times, windows[:-1] if are_named_last else windows[1:], has_ended)
-        if cuts is None:
+        between = windows[:-1] if times[0] < since else windows[1:]  # a fold may be named as it ends
+        cuts = _cuts_by_time(times, between) or (has_ended and _even_cuts(series, between))
+        if not cuts:
             return None
         stretches = zip(self._announced, pairwise([0, *cuts, len(series)]), strict=True)
         return [
@@ -87,23 +115,53 @@ class Folds:
         ]
 
 
-def _cuts(times: Sequence[float], windows: list[Window], has_ended: bool) -> list[int] | None:
-    """Return how many points came before each of these lines."""
-    bounds = [(bisect_left(times, since), bisect_right(times, until)) for since, until in windows]
-    length, rest = divmod(len(times), len(windows) + 1)
-    even = [length * count for count in range(1, len(windows) + 1)]
-    if (
-        has_ended
-        and not rest
-        and all(least <= cut <= most for cut, (least, most) in zip(even, bounds, strict=True))
-    ):
-        return even
-    for (least, most), (since, until) in zip(bounds, windows, strict=True):
+def _cuts_by_time(times: Sequence[float], windows: list[Window]) -> list[int]:
+    """Return how many points came before each of these lines, if that is sure."""
+    cuts = []
+    for since, until in windows:
+        least, most = bisect_left(times, since), bisect_right(times, until)
         # A fold's last point comes just before the next fold's line, and its first a whole interval after.
         is_a_last = most == least + 1 and (most == len(times) or times[most] - times[least] > until - since)
         if least < most and not is_a_last:
-            return None
-    return [most for _, most in bounds]
+            return []
+        cuts.append(most)
+    return cuts
+
+
+def _even_cuts(series: Series, windows: list[Window]) -> list[int]:
+    """Quick folds are equally long if the times allow it, and the curve turns at each such cut."""
+    length, rest = divmod(len(series), len(windows) + 1)
+    cuts, times, values = [length * (1 + at) for at in range(len(windows))], series.times, series.values
+    for cut, (since, until) in zip(cuts, windows, strict=True):
+        if rest or times[cut - 1] > until or times[cut] < since:
+            return []
+        if length > 1 and (values[cut] - values[cut - 1]) * (values[cut - 1] - values[cut - length]) > 0:
+            return []
+    return cuts
+
+
+def without_what_follows(
+    name: str, folds: list[Figures], series: Series, laps: Iterable[float]
+) -> list[Figures]:
+    """Nothing says when the last fold ends. A final model or the folds' mean may come under the same name.
+
+    `laps` are the steps at which the curve begins, and starts over.
+    """
+    ends = [0, *(series.count_until(last_step) for *_, last_step, _ in folds)]
+    if len(folds) < 2 or any(start >= end for start, end in pairwise(ends)):
+        return folds
+    starts = sorted({bisect_left(series.steps, step) for step in laps})
+    *earlier, own = ([at for at in starts if start <= at < end] for start, end in pairwise(ends))
+    *lengths, length = (end - start for start, end in pairwise(ends))
+    start, end = ends[-2:]
+    mean = (sum(last for last, *_ in folds[:-1]) + series.values[end - 2]) / len(folds)
+    if 0 < (usual := max(map(len, earlier))) < len(own):
+        end = own[usual]
+    elif set(lengths) == {length - 1} and isclose(series.values[end - 1], mean, rel_tol=1e-3):
+        end -= 1
+    else:
+        return folds
+    return [*folds[:-1], [*_figures(name, series, start, end), folds[-1][-1]]]
 
 
 def _figures(name: str, series: Series, start: int, end: int) -> Figures:

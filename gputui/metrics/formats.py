@@ -34,10 +34,6 @@ _LOGGER_OF_A_SPLIT = re.compile(rf"(?i)(?<![\w./\\])(?!train(?!.*\{{))({'|'.join
 _LEADING_EPOCH = re.compile(r"(\d{1,9})/(\d{1,9}) {2}")  # a table's row, as in Ultralytics
 _COMPLAINT = re.compile(r"(?:\wError|Exception|Warning): |Error: (?! *-?[\d.])")
 _WARNING = re.compile(r" \S{1,300}\.py:\d+: \w*Warning: |(?<=.)Traceback \(most")
-_FOLD = re.compile(r"(?<![\w/-])(?i:fold)[\"' :#=\[(]{0,4}(\d{1,3})\b(?!\.\d)")
-_REFIT = re.compile(
-    r"(?i)\bre(?:fit|train)\w* (?:on|with|the)|\bon (?:all|the (?:full|whole|entire)) (?:\w+ )?data"
-)
 _NEXT_PHASE = re.compile(r"(?:fine.?tun|unfr[eo]|resum|prun)(?!\w*['\"=])|(?:phase|stage)\W{1,3}[2-9]")
 _OUTER_LOOP = re.compile(r"\W*(?:[a-z]+ )?(?:round|cycle|iteration|update)\W{1,3}\d[^.]*(?:epoch|\.*$)")
 _SOURCE = re.compile(r"(?:def|class) \w+[(:]|(?:for \w.* in|if|while|with) .*:$")
@@ -80,11 +76,8 @@ class FormatReader:
     def read(self, line: str) -> None:
         text = without_escapes(line).replace("\b", "").rstrip()
         self._curves.origin, self._recorder.statement, self._prints.logger = text, BAR, ""
-        if ("old" in text or "OLD" in text) and (fold := _FOLD.search(text)):
-            self._steps.in_new_fold |= int(fold[1]) != self._curves.folds.current
-            self._curves.announce_fold(int(fold[1]), begins_it=not re.search(r"\d\.\d", text[fold.end() :]))
-        elif ("efit" in text or "etrain" in text or " data" in text) and _REFIT.search(text):
-            self._curves.folds.current = None
+        if "old" in text or "OLD" in text or "efit" in text or "etrain" in text or " data" in text:
+            self._steps.in_new_fold |= self._curves.folds.read(text, self._curves.has_results)
         is_amid_something = self._in_source or self._box.is_open or self._columns.expects_row
         if len(text) > 40 and not (is_amid_something or self._telling.search(text.lower())):
             return

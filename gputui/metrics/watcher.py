@@ -8,7 +8,7 @@ import time
 
 from gputui.logs.text import without_escapes
 from gputui.metrics.bars import is_whole_bar
-from gputui.metrics.curves import COARSE, EXACT, LOG, MOST_METRICS, REPORTED, SIDE_BAR, Curves
+from gputui.metrics.curves import COARSE, EXACT, LOG, MOST_METRICS, REPORTED, SIDE_BAR, WANDB_SUMMARY, Curves
 from gputui.metrics.eta import Estimator
 from gputui.metrics.follower import Follower
 from gputui.metrics.formats import FormatReader
@@ -92,6 +92,7 @@ class Watcher:
         self._reports = Follower(report_path)
         self._files: MetricFiles | None = None
         self._reported_progress: float | None = None
+        self._reported_fold: float | None = None
         self._estimator, self._pace, self._multirun = Estimator(), Pace(), Multirun()
         self._running_counts: dict[str, RunningCount] = {}  # by one of a report's names
         self._last = Report()
@@ -249,20 +250,24 @@ class Watcher:
             notes["runs"], notes["troubles"] = self._multirun.runs, [*troubles, self._multirun.in_words()]
         if files and (config := files.config()):
             notes["config"] = config
-        by_fold = curves.by_fold(ended)
-        if folds := {name: each for name, each in by_fold.items() if each}:
+        by_fold, starts = curves.by_fold(ended), curves.starts()
+        # Each fold may hold several seeds.
+        if folds := {
+            name: each for name, each in by_fold.items() if each and len(starts.get(name, ())) < 2 * len(each)
+        }:
             notes["folds"] = folds
         if mixed := {name: len(curves.folds) for name, each in by_fold.items() if not each}:
             notes["mixed_folds"] = mixed
         declared = {name: said.copy() for name, said in curves.declared.items()}
         for name, by_run in curves.summaries.items():
-            if given := list(by_run.values()):
+            is_a_curve = name in curves.by_name and curves.by_name[name].source != WANDB_SUMMARY
+            if is_a_curve and (given := list(by_run.values())):
                 is_of_each_fold = len(given) == len(folds.get(name, ()))
                 value = sum(given) / len(given) if is_of_each_fold else given[-1]
                 declared.setdefault(name, {})["value"] = value
         if declared:
             notes["declared"] = declared
-        if starts := curves.starts():
+        if starts:
             notes["starts"] = starts
         if in_epochs := [name for name, latest in curves.by_name.items() if latest.in_epochs]:
             notes["in_epochs"] = in_epochs
@@ -294,11 +299,12 @@ class Watcher:
             running_count = self._running_counts.setdefault(
                 min(numbers.keys() - _COUNTERS, default=""), RunningCount()
             )
-            step, fold = None if step is None else running_count.steps(step), numbers.get("fold")
-            if fold is not None:
-                self._curves.announce_fold(fold)
+            step = None if step is None else running_count.steps(step)
+            self._reported_fold = numbers.get("fold", self._reported_fold)
             kind = COARSE if report.get("coarse") is True else EXACT
-            self._curves.record(numbers, REPORTED, step, kind, at, running_count.restarts, fold)
+            self._curves.record(
+                numbers, REPORTED, step, kind, at, running_count.restarts, self._reported_fold
+            )
             self._note_pace(REPORTED)
 
     def _fraction(self) -> float | None:

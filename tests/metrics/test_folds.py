@@ -7,6 +7,7 @@ import pytest
 from gputui.metrics import folds as folds_module
 from gputui.metrics.curves import EVENTS, Curves
 from gputui.metrics.pointfile import PointWriter
+from tests.lab import eventually
 from tests.metrics.test_attempts import retried
 from tests.metrics.test_owners import python
 
@@ -23,7 +24,7 @@ def logged(tmp_path, monkeypatch):
         for number, at in enumerate(announced, 1):
             monkeypatch.setattr(folds_module, "time", SimpleNamespace(time=lambda at=at: at))
             curves.folds.log_read_at = at - POLL
-            curves.announce_fold(number, begins_it=True)
+            curves.folds.read(f"Fold {number}", has_results=False)
         for step, at in enumerate(times, 1):
             curves.record({"val_acc": step}, EVENTS, step, at=at, lap=0)
         points.flush()
@@ -39,12 +40,22 @@ def logged(tmp_path, monkeypatch):
         ([1, 4.1, 6.1], [2, 3, 4, 5, 6, 7, 8, 9], [3, 5, 8]),
         ([4.1, 6.1, 9.1], [2, 3, 4, 5, 6, 7, 8, 9], [3, 5, 8]),
         ([1, 1, 1], [0.6, 0.7, 0.8], [1, 2, 3]),
-        ([1, 2], [1.6, 1.7, 1.8, 1.9], [2, 4]),
+        ([1, 2], [1.6, 1.7, 1.8, 1.9], None),
+        ([1, 6.1, 10.1], [2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13], [5, 9, 12]),
         ([1, 2], [1.6, 1.7, 1.8, 1.9, 2.1], None),
         ([1, 1, 1], [0.8, 0.9, 2, 3, 4, 5], [6]),
         ([9, 9, 9], [2, 3, 4, 5, 8.8, 8.9], [6]),
     ],
-    ids=["uneven", "named as they end", "quick", "quick and even", "quick and uneven", "listed", "summed up"],
+    ids=[
+        "uneven",
+        "named as they end",
+        "quick",
+        "quick and unbroken",
+        "by chance a multiple",
+        "quick and uneven",
+        "listed",
+        "summed up",
+    ],
 )
 def test_steps_that_run_through_the_folds_are_cut_by_time(logged, announced, times, expected):
     assert logged(announced, times) == expected
@@ -120,3 +131,74 @@ def test_early_stopping_goes_by_the_folds_that_are_finished(lab, pick):
     lab.open("go")
     lab.run("wait", status=None)
     assert lab.states() == ["succeeded", "succeeded", "cancelled"]
+
+
+def epochs(*values):
+    return "".join(f"epoch {epoch} val_acc={value}\n" for epoch, value in enumerate(values, 1))
+
+
+def cross_validation(form, after=""):
+    return "".join(form.format(n=n, below=n - 1, end=n / 4) for n in (1, 2, 3)) + after
+
+
+HEADED = "Fold {n}/3\n" + epochs(0.125, 0.2, "{end}")
+
+
+@pytest.mark.parametrize(
+    ("log", "score", "caveat"),
+    [
+        (cross_validation(HEADED, f"Training final model\n{epochs(0.5, 0.9, 1)}"), 0.5, "mean of 3 folds"),
+        (cross_validation("Fold {n}/3\nval_acc: {end}\n", "val_acc: 0.5\n"), 0.5, "mean of 3 folds"),
+        (
+            cross_validation(HEADED + "Saved to fold{below}.pth\nNext is fold {below}\n"),
+            0.5,
+            "mean of 3 folds",
+        ),
+        (
+            cross_validation("Fold {n} val_acc={end}\n") + cross_validation("Fold {n} val_acc=1.0\n"),
+            0.75,
+            "mean of 6 folds",
+        ),
+        (cross_validation(HEADED + epochs(0.1, 0.2, 0.9)), None, "several runs"),
+    ],
+    ids=["a final model", "their mean", "stray numbers", "two seeds of folds", "two seeds in each fold"],
+)
+def test_what_comes_beside_the_folds_is_none_of_them(lab, log, score, caveat):
+    lab.run("add", "--wait", "cat", lab.write("log", log))
+    [row] = lab.json("results", 1)
+    assert (row["score"], row["score_caveat"]) == (score, caveat)
+
+
+def test_a_loggers_own_numbers_for_the_folds_need_not_be_the_logs(lab):
+    source = """
+import gputui
+for fold in range(3):
+    print(f"Fold {fold + 1}/3")
+    gputui.current_job().log(fold=fold)
+    for value in (0.125, fold / 4):
+        gputui.current_job().log(val_acc=value)
+    print(f"test_acc={fold / 2}")
+"""
+    lab.run("add", "--wait", python(lab, source))
+    assert [lab.json("results", "--metric", name, 1)[0]["score"] for name in ("val_acc", "test_acc")] == [
+        0.25,
+        0.5,
+    ]
+
+
+def test_batches_that_are_counted_anew_in_each_epoch_are_one_run(lab):
+    rows = "".join(f"{epoch},{step},{4 - step}\n" for epoch in (1, 2, 3) for step in (1, 2, 3))
+    lab.write("rows", f"epoch,step,loss\n{rows}")
+    lab.run("add", "--wait", "cp rows $GPUTUI_JOB_DIR/metrics.csv")
+    assert (lab.json("results", 1)[0]["score"], len(lab.json("metrics", 1))) == (1, 9)
+
+
+def test_a_job_for_each_fold_is_judged_by_the_mean_of_its_setting(lab):
+    line = "for e in $(seq 9); do echo epoch $e/9 val_acc=0.$(echo {x} | cut -c {fold}); "
+    line += "[ $e != 3 -o {x} != 199 ] || until [ -e go ]; do sleep 0.05; done; done"
+    flags = ("--metric", "val_acc", "--early-stop", "asha", "--min-step", 3, "--max-parallel", 3)
+    lab.run("add", "--gpus", 0, *flags, "--matrix", "x=555,199", "--matrix", "fold=1..3", line)
+    eventually(lambda: all((lab.job(job)["progress"] or 0) > 0.3 for job in (4, 5, 6)))
+    lab.open("go")
+    lab.run("wait", status=None)
+    assert lab.states()[3:] == ["succeeded"] * 3

@@ -267,3 +267,21 @@ writer.add_scalars("test_acc", {"top1": 0.5, "top5": 0.75}, 3)
     ended(lab)
     assert lab.job(1)["metrics"] == {"val_acc": 0.75, "top1/test_acc": 0.5, "top5/test_acc": 0.75}
     assert lab.json("results", "--metric", "val_acc", 1)[0]["score"] == 0.5
+
+
+def test_wandb_may_name_the_folds_or_give_a_summary_of_what_is_printed(lab):
+    script = """
+import wandb
+with wandb.init() as run:
+    for fold in range(3):
+        for value in (0.125, fold / 4):
+            run.log({"fold": fold, "val_acc": value})
+    print("epoch 1 f1=0.875\\nepoch 2 f1=0.625")
+    run.summary["f1"] = 0.875
+"""
+    lab.add("python", lab.write("t.py", script))
+    ended(lab)
+    assert [lab.json("results", "--metric", name, 1)[0]["score"] for name in ("val_acc", "f1")] == [
+        0.25,
+        0.875,
+    ]

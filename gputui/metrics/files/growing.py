@@ -19,6 +19,10 @@ def step_among(values: Mapping[str, float]) -> float | None:
     return next((values[name] for name in _STEP_NAMES if name in values), None)
 
 
+def fold_among(numbers: dict[str, float]) -> float | None:
+    return numbers.get("fold", numbers.get("Fold"))
+
+
 def epoch_among(values: Mapping[str, float]) -> float | None:
     return next((values[name] for name in _EPOCH_NAMES if name in values), None)
 

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from gputui.metrics.curves import COARSE, CSV, EXACT, Curves
 from gputui.metrics.files.counts import Counts
 from gputui.metrics.files.given import Earlier
-from gputui.metrics.files.growing import COUNTERS, SLICE, GrowingFile, epoch_among, step_among
+from gputui.metrics.files.growing import COUNTERS, SLICE, GrowingFile, epoch_among, fold_among, step_among
 from gputui.metrics.names import SPLITS, split_in
 
 _MIXED = "was written to by another run too"
@@ -131,16 +131,15 @@ class Table(GrowingFile):
         split = next((SPLITS[cell] for cell in map(str.lower, cells) if cell in SPLITS), self._split)
         columns = (name for name in numbers if name and name not in COUNTERS)
         values = {self._columns.name_of(name, split): numbers[name] for name in columns}
-        if "fold" in numbers:
-            self._curves.announce_fold(numbers["fold"])
+        fold = fold_among(numbers)
         if count is None:
-            self._curves.record(values, CSV)
+            self._curves.record(values, CSV, fold=fold)
         elif any(count < self._last_steps.get(name, count) for name in values) and not self._is_alone():
             self._stick(_MIXED)
         else:
             kind = COARSE if step is None else EXACT
             for name, value in values.items():
                 self._last_steps[name] = count
-                own, lap = self._columns.counts.place(name, count, self)
-                self._curves.record({name: value}, CSV, own, kind, lap=lap, fold=numbers.get("fold"))
+                own, lap = self._columns.counts.place(name, count, self, None if step is None else epoch)
+                self._curves.record({name: value}, CSV, own, kind, lap=lap, fold=fold)
             self._curves.note_unit(values, CSV, in_epochs=step is None)

@@ -14,7 +14,7 @@ from google.protobuf.message import DecodeError
 from gputui.metrics.curves import COARSE, EXACT, MOST_METRICS, WANDB, WANDB_SUMMARY, Curves
 from gputui.metrics.files.config import take_setting
 from gputui.metrics.files.counts import Counts
-from gputui.metrics.files.growing import COUNTERS, SLICE, GrowingFile, epoch_among, step_among
+from gputui.metrics.files.growing import COUNTERS, SLICE, GrowingFile, epoch_among, fold_among, step_among
 from gputui.metrics.files.protos import Record
 
 if TYPE_CHECKING:
@@ -71,6 +71,7 @@ class RunFile(GrowingFile):
         self._rows = 0
         self._definitions: dict[str, Declared] = {}
         self._seen: set[str] = set()
+        self._fold: float | None = None  # as it was last logged
         # A metric goes by epochs unless its first two rows share one. Until then, this has its first row.
         self._first_rows: dict[str, tuple[float, int, float, float | None]] = {}
         self._by_epoch: dict[str, bool] = {}
@@ -136,7 +137,7 @@ class RunFile(GrowingFile):
         elif record.HasField("summary"):  # those with a key were set by the script, as in `run.summary[…] =`
             values = _metrics(_numbers(item for item in record.summary.update if item.key))
             self._curves.record(values, WANDB_SUMMARY, lap=self._number)
-            for name in values.keys() & self._counts.by_name.keys():
+            for name in list(values)[:MOST_METRICS]:
                 self._curves.summaries.setdefault(name, {})[self.path] = values[name]
         elif record.HasField("metric"):
             self._take_definition(record.metric)
@@ -163,11 +164,12 @@ class RunFile(GrowingFile):
     def _take_row(self, numbers: dict[str, float], own_step: int) -> None:
         """W&B's own step counts the calls of `log`, unless the script gave one."""
         named, epoch, at = step_among(numbers), epoch_among(numbers), numbers.get("_timestamp")
+        self._fold = fold if (fold := fold_among(numbers)) is not None else self._fold
         if named is not None and any(name.endswith("train_runtime") for name in numbers):
             self._curves.end_training(WANDB, named)
         for name, value in _metrics(numbers).items():
             if named is not None:
-                self._record(name, named, value, at)
+                self._record(name, named, value, at, epoch=epoch)
             elif epoch is not None and self._goes_by_epochs(name, (epoch, own_step, value, at)):
                 self._record(name, epoch, value, at, in_epochs=True)
             else:
@@ -191,14 +193,20 @@ class RunFile(GrowingFile):
         return self._by_epoch[name]
 
     def _record(
-        self, name: str, step: float, value: float, at: float | None, in_epochs: bool = False
+        self,
+        name: str,
+        step: float,
+        value: float,
+        at: float | None,
+        in_epochs: bool = False,
+        epoch: float | None = None,
     ) -> None:
         if name not in self._seen:
             self._seen.add(name)
             self._declare(name)
         self._curves.summaries.get(name, {}).pop(self.path, None)
-        own, lap = self._counts.place(name, step, self)
-        self._curves.record({name: value}, WANDB, own, COARSE if in_epochs else EXACT, at, lap)
+        own, lap = self._counts.place(name, step, self, epoch)
+        self._curves.record({name: value}, WANDB, own, COARSE if in_epochs else EXACT, at, lap, self._fold)
         self._curves.note_unit([name], WANDB, in_epochs)
 
 
