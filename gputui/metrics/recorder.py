@@ -87,9 +87,7 @@ class ValueRecorder:
                     continue
                 is_taken = name in plain or fuller in known or (name in known and known[name].source == LOG)
                 # Beside `train_loss`, a plain `loss` would not be understood as the test set's.
-                is_taken |= (f"train_{name}" in known or f"train_{name}" in plain) and split_in(
-                    fuller
-                ) not in ("", "train")
+                is_taken |= f"train_{name}" in (*known, *plain) and split_in(fuller) not in ("", "train")
                 meanings[name] = name if is_taken else fuller
             if meanings[name] != fuller and name not in self._contested:
                 if {meanings[name], fuller} == {name, f"train_{name}"}:  # what says no split is training

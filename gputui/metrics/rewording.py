@@ -5,12 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+from gputui.metrics.names import is_result
+
 NUMBER = r"[-+]?(?:(?:\d{1,309}(?:\.\d{1,40})?|\.\d{1,40})(?:[eE][-+]?\d{1,3})?|(?i:nan|inf(?:inity)?))"
 _EITHER = r"(?<!/)([Tt]rain|mean|min)/([Vv]al|[Vv]alid|[Tt]est|median|max)"
 _ONE = rf" ?[:= ] ?({NUMBER})%?"
 _TWO = rf"{_ONE} ?/ ?({NUMBER})"
 _SHARE = r"(?<=[:=]) ?(\d{1,9})(?:\.0)? ?/ ?([1-9]\d{0,8})(?:\.0)? ?(?:= ?|\( ?(\d+\.?\d*)(?= ?%))"
 _THRESHOLD = r"(?:(?: ?\(|@)\w+ ?= ?|[(\[])(0?\.\d+|1e-\d+)(?:(?:, \w+)?[)\]])?"
+_SEVERAL_VALUES = re.compile(rf"(?<! ) ?[:=] ?[(\[]?({NUMBER}%?(?: ?[,/] ?{NUMBER}%?){{1,5}})")
 _CHINESE = {"训练": " train ", "验证": " val ", "测试": " test ", "上的": " ", "集": "", "\uff1a": ": "}
 
 Rules = tuple[tuple[str, str, str | Callable[[re.Match[str]], str]], ...]
@@ -22,6 +25,15 @@ def _share(found: re.Match[str]) -> str:
         return " "
     percent = round(100 * int(found[1]) / int(found[2]), 4)
     return f" {percent}" if abs(percent - float(found[3])) <= 1 else found[0]
+
+
+def _each_with_its_name(found: re.Match[str]) -> str:
+    """The names may all come first, as in `loss, acc: 0.5, 0.75`."""
+    values = re.split(" ?[,/] ?", found[2])
+    lead, *names = re.sub(r"/|, and | and ", ",", found[1]).rsplit(",", len(values) - 1)
+    if len(names) + 1 < len(values) or not all(is_result(name.split(" ")[-1]) for name in (lead, *names)):
+        return found[0]
+    return ", ".join(f"{name}: {value}" for name, value in zip((lead, *names), values, strict=True))
 
 
 # A sign, a pattern that is tried only on lines with that sign, and what takes its place.
@@ -91,6 +103,8 @@ def reworded(text: str, rules: Rules) -> str:
 
 def plainly(text: str, wanted: str | None) -> str:
     text = reworded(text, _VALUES)
+    if _SEVERAL_VALUES.search(text):
+        text = re.sub(rf"([^=:|]{{1,100}}){_SEVERAL_VALUES.pattern}", _each_with_its_name, text)
     if wanted and f"{wanted} " in text:  # its value may be whole
         text = re.sub(rf"(?<={re.escape(wanted)}) +(?=\d+\b(?![./]))", ": ", text)
     return text
