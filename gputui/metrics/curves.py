@@ -276,7 +276,7 @@ class Curves:
         folds, parts = self.folds, latest.parts
         if not latest.has_laps_for_parts:
             return folds.of_a_log(parts)
-        series = self._points.written(name) if 1 < len(folds) != len(parts) else None
+        series = self._points.written(name) if folds.are_gone_through and len(folds) != len(parts) else None
         if not series or len(series) < 2:
             return folds.in_turn(parts)
         found = (folds.by_rows if latest.source == CSV else folds.by_time)(name, series, has_ended)

@@ -5,7 +5,17 @@ from __future__ import annotations
 import re
 
 from gputui.metrics.counters import Counters
-from gputui.metrics.names import COUNTER, KNOB, SETTING, SURE_RESULT, TIMING, is_dump, is_result, kind_of
+from gputui.metrics.names import (
+    COUNTER,
+    KNOB,
+    LIKELY_RESULT,
+    SETTING,
+    SURE_RESULT,
+    TIMING,
+    is_dump,
+    is_result,
+    kind_of,
+)
 from gputui.metrics.pairs import WRAPPER, Pair
 from gputui.metrics.rewording import NUMBER
 
@@ -52,7 +62,7 @@ def counters_among(entries: dict[str, float], split: str) -> Counters:
 def metrics_among(entries: dict[str, float], wanted: str | None) -> list[Pair]:
     kinds = [kind_of(name) for name in entries]
     has_result = any(is_result(name) and (value <= 1 or value % 1 != 0) for name, value in entries.items())
-    has_result |= SURE_RESULT in kinds
+    has_result |= SURE_RESULT in kinds or (LIKELY_RESULT in kinds and SETTING not in kinds)
     is_measured = any(is_result(name) and round(value, 2) != value for name, value in entries.items())
     if is_dump(kinds) and not (wanted in entries or entries.keys() & _OF_A_REPORT or is_measured):
         return []  # a dump of the configuration, whose figures are round

@@ -22,10 +22,12 @@ if TYPE_CHECKING:
 MOST_FOLDS = 100
 _FOLD = re.compile(r"""(?<![\w/-])(?i:fold)["' :#=\[(]{0,4}(\d{1,3})\b(?!\.\w|/[a-z])( ?(?:/|of) ?\d)?""")
 _REFIT = re.compile(
-    r"(?i)\bre(?:fit|train)\w* (?:on|with|the)|\bon (?:all|the (?:full|whole|entire)) (?:\w+ )?data"
+    r"(?i)\bre(?:fit|train)\w* (?:on|with|the)"
+    r"|\bon (?:all|the (?:full|whole|entire)) (?!val|test)(?:\w+ )?data"
 )
 _VALUE, _COUNTER = re.compile(r"\d\.\d"), re.compile(r"(?i)\b(?:ep|step|iter|batch)")
-_TABLES_LAG = 2.0  # seconds by which a row may be read after the line that followed it
+_ONE_POLL = 0.1  # seconds between reading the log and the files
+_TABLES_LAG = 2.0  # seconds by which a quick job's table may be found after its last line
 _ROUND = 10_000  # more than any fold's number
 
 
@@ -35,10 +37,16 @@ class Folds:
         self.log_read_at = 0.0  # to its end, so any later line was printed since
         self._announced: dict[float, Window] = {}
         self._has_headings = False  # such as `Fold 2/5`, beside which other numbers of folds mean little
+        self._are_in_prose = False
         self._skipped = 0  # they were announced before any result came
 
     def __len__(self) -> int:
         return len(self._announced)
+
+    @property
+    def are_gone_through(self) -> bool:
+        """One training may mention two, as with `Validating on fold 9` and `Testing on fold 10`."""
+        return len(self) > (2 if self._are_in_prose and not self._has_headings else 1)
 
     def read(self, line: str, has_results: bool) -> bool:
         """Return True if this line of the log moves on to another fold."""
@@ -46,6 +54,7 @@ class Folds:
         if fold := _FOLD.search(line):
             number, has_value = int(fold[1]), bool(_VALUE.search(line, fold.end()))
             self._has_headings |= bool(fold[2])
+            self._are_in_prose |= len(re.findall("[A-Za-z]+", line[: fold.start()])) > 1
             if fold[2] or not self._has_headings:
                 self._announce(
                     number, has_results, begins_it=not (has_value and (fold[2] or _COUNTER.search(line)))
@@ -90,14 +99,15 @@ class Folds:
         return [[*figures, numbers[place]] for figures, place in zip(parts.values(), places, strict=True)]
 
     def by_rows(self, name: str, series: Series, has_ended: bool) -> list[Figures] | None:
-        """A table's rows have only the times when they were read, so each fold must have just one."""
-        (since, _), (second_since, second_until), *_ = windows = list(self._announced.values())
-        if windows[-1][0] == since and series.times[-1] > second_until + _TABLES_LAG:
+        """A table's rows have only the times when they were read, each just after the log."""
+        windows = list(self._announced.values())
+        if windows[-1][0] == windows[0][0] and series.times[-1] > windows[-1][1] + _TABLES_LAG:
             return []  # a list of them, before training
         if has_ended and len(series) == len(self):
-            return self.in_turn({row: _figures(name, series, row, row + 1) for row in range(len(series))})
-        is_of_the_first = second_since > since and series.times[-1] < second_until + _TABLES_LAG / 10
-        return [] if is_of_the_first else None
+            return self._cut(name, series, list(range(1, len(series))))
+        cuts = _cuts_by_time(series.times, [(since, until + _ONE_POLL) for since, until in windows[1:]])
+        has_rows_in_each = cuts and all(start < end for start, end in pairwise([0, *cuts]))
+        return self._cut(name, series, cuts) if has_rows_in_each else None
 
     def by_time(self, name: str, series: Series, has_ended: bool) -> list[Figures] | None:
         """A logger's steps may run through all the folds. Return None if its times do not tell them apart."""
@@ -107,8 +117,9 @@ class Folds:
             return []  # a list of them, before training or after it
         between = windows[:-1] if times[0] < since else windows[1:]  # a fold may be named as it ends
         cuts = _cuts_by_time(times, between) or (has_ended and _even_cuts(series, between))
-        if not cuts:
-            return None
+        return self._cut(name, series, cuts) if cuts else None
+
+    def _cut(self, name: str, series: Series, cuts: list[int]) -> list[Figures]:
         stretches = zip(self._announced, pairwise([0, *cuts, len(series)]), strict=True)
         return [
             [*_figures(name, series, start, end), number] for number, (start, end) in stretches if start < end

@@ -12,8 +12,8 @@ _EITHER = r"(?<!/)([Tt]rain|mean|min)/([Vv]al|[Vv]alid|[Tt]est|median|max)"
 _ONE = rf" ?[:= ] ?({NUMBER})%?"
 _TWO = rf"{_ONE} ?/ ?({NUMBER})"
 _SHARE = r"(?<=[:=]) ?(\d{1,9})(?:\.0)? ?/ ?([1-9]\d{0,8})(?:\.0)? ?(?:= ?|\( ?(\d+\.?\d*)(?= ?%))"
-_THRESHOLD = r"(?:(?: ?\(|@)\w+ ?= ?|[(\[])(0?\.\d+|1e-\d+)(?:(?:, \w+)?[)\]])?"
-_SEVERAL_VALUES = re.compile(rf"(?<! ) ?[:=] ?[(\[]?({NUMBER}%?(?: ?[,/] ?{NUMBER}%?){{1,5}})")
+_THRESHOLD = r"(?:(?: ?\(|@)\w+ ?= ?|\()(0?\.\d+|1e-\d+)(?:(?:, \w+)?\))?(?= ?[:=](?!0?\.95\)))"
+_SEVERAL_VALUES = re.compile(rf"(?<! ) ?[:=] ?[(\[]?({NUMBER}%?(?: ?[,/] ?(?!\d+ [a-z]){NUMBER}%?){{1,5}})")
 _CHINESE = {"训练": " train ", "验证": " val ", "测试": " test ", "上的": " ", "集": "", "\uff1a": ": "}
 
 Rules = tuple[tuple[str, str, str | Callable[[re.Match[str]], str]], ...]
@@ -39,6 +39,8 @@ def _each_with_its_name(found: re.Match[str]) -> str:
 # A sign, a pattern that is tried only on lines with that sign, and what takes its place.
 _VALUES: Rules = (
     *((word, word, meaning) for word, meaning in _CHINESE.items()),
+    ("-Set", "-Set", " set"),
+    ("{", r"(?<=[=: ])\{(-?\d+\.[\de-]+)\}", r"\1"),  # loss: {0.25}
     ("cur metric", "cur metric", "eval metric"),  # PaddleOCR
     ("Saving dict", "Saving dict for", "eval at"),  # TensorFlow's estimators
     (" CV Batch", " CV Batch", " valid Batch"),  # WeNet
@@ -50,7 +52,7 @@ _VALUES: Rules = (
     ("op ", r"\b([Tt]op) (\d) ", r"\1\2 "),  # top 1
     ("ihood", r"(?i)\b(neg\w*.)?log.likelihood", lambda found: "nll" if found[1] else "log_likelihood"),
     ("@", r"( ?\(\w+\))?(?: @ |(?<=\))@)(\d+)(?= ?[:=])", r"@\2\1"),  # hits (raw) @ 10
-    ("", rf"(?<=\w){_THRESHOLD}(?=['\"]? ?[:=])", r"@\1"),  # mAP(0.5), accuracy (IoU=0.7), TPR@FAR=0.01
+    ("", rf"(?<=\w){_THRESHOLD}", r"@\1"),  # mAP(0.5), accuracy (IoU=0.7), TPR@FAR=0.01
     ("tion over", r"Evaluation over \d+ [Ee]pisode\(?s\)?:", "eval reward:"),  # TD3
     (": ", r"^ *(Highest|Final) (Train|Valid|Test):", r"\1 \2 score:"),  # OGB
     ("std", r"(?<=[Mm]ean) ?(?:\+/?-|±|/) ?std\w*", ""),
@@ -65,6 +67,7 @@ _VALUES: Rules = (
     ("n/", rf"(?<![\w@])([\w@]+) \({_EITHER}\){_TWO}", r"\2 \1: \4, \3 \1: \5"),  # loss (train/val)
     ("(train)", rf"\b(\w+){_ONE} \(train\),? ({NUMBER})%? \((\w+)\)", r"train \1: \2, \4 \1: \3"),
     ("'s ", r"(?<=\w)'s (?=[\w@-]{1,40}: )", "_"),  # valid's auc
+    ("]", r"(?<=\w)\[([\d.]+)\](?=[\"']?:)", r"@\1"),  # Recall[20]
     ("]", r"(?<=\d)\.(?!\d) *(?=[ ,.\de-]{0,99}])", ".0 "),  # [18.  0.5]
     ("', ", rf"\('([\w@/-]+)', (?={NUMBER}\))", r" \1: "),  # ('auc', 0.75)
 )

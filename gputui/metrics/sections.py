@@ -27,7 +27,7 @@ class Sections:
         self._split = ""
         self._placed: dict[str, Statement] = {}  # under that split: each line's names, and who printed it
         self._unplaced: deque[Statement] = deque(maxlen=8)  # the last that printed under no split
-        self._above = ""  # the names of the last line
+        self._above = self._under_training = ""  # the names of the last line, and of one under that loss
         self._listed: set[str] = set()  # under a heading of the best results
         self._training_is_marked = False  # by a count or a heading, so that the end of a section shows
         self._best = False
@@ -101,9 +101,16 @@ class Sections:
             self._unplaced.append(statement)
             self._training_is_marked |= counted or any(split_in(pair[1]) == "train" for pair in pairs[:1])
             above, self._above = self._above, " ".join(pair[1] for pair in pairs)
-            # A score on a line of its own, right under a held-out loss, is of that split.
-            split = split_in(above) if above.endswith("loss") and " " not in above and not counted else ""
-            return pairs if split in ("", "train") or "loss" in self._above else qualified(pairs, split)
+            # A score that comes right under each split's loss is of that split.
+            if counted or " " in above or not above.endswith("loss") or "loss" in self._above:
+                return pairs
+            if (split := split_in(above)) in ("", "train"):
+                self._under_training = self._above
+            return (
+                qualified(pairs, split)
+                if split not in ("", "train") and self._above == self._under_training
+                else pairs
+            )
         placed = qualified(pairs, self._split)
         names = " ".join(fuller for name, fuller, _ in placed if is_result(name))
         states_another = any(split_in(fuller) not in ("", self._split) for _, fuller, _ in pairs)

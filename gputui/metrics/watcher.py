@@ -126,7 +126,7 @@ class Watcher:
             self._meet_rank_0(reader)
             self._curves.origin = line
         if not (found and rank and (found[1] or self._has_rank_0)) or isinstance(reader, PatternReader):
-            if rank and len(self._before_rank_0) <= _MOST_BEFORE_RANK_0:
+            if found and rank and "=" not in found[0] and len(self._before_rank_0) <= _MOST_BEFORE_RANK_0:
                 self._before_rank_0.append(line)
             reader.read(line)
             self._note_pace(LOG)

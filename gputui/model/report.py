@@ -14,8 +14,8 @@ class Fold(NamedTuple):
     last: float
     least: float
     most: float
-    last_step: float = 0
-    number: float = 0
+    last_step: float
+    number: float
 
 
 class Declared(TypedDict, total=False):
@@ -30,6 +30,7 @@ class _OptionalNotes(TypedDict, total=False):
     config: dict[str, str]  # the settings that the script has logged
     declared: dict[str, Declared]
     folds: dict[str, list[list[float]]]
+    first_fold: float  # in stored notes whose folds lack their last step and number
     mixed_folds: dict[str, int]  # how many a metric spans, where they cannot be told apart
     in_epochs: list[str]  # the metrics whose steps are epochs
     counted: list[str]  # those whose steps are a count of their reports
@@ -65,26 +66,31 @@ def unpack_report(packed: PackedReport | None) -> Report | None:
     return report if isinstance(report.notes, dict) else report._replace(notes=None)
 
 
-def folds_by_metric(notes: MetricNotes) -> dict[str, list[Fold]]:
-    return {metric: [Fold(*each) for each in folds] for metric, folds in notes.get("folds", {}).items()}
+def _folds_of(notes: MetricNotes, metric: str) -> list[Fold]:
+    first, folds = notes.get("first_fold", 0), notes.get("folds", {}).get(metric, [])
+    return [Fold(*(*each, 0, first + place)[:5]) for place, each in enumerate(folds)]
+
+
+def _folds_by_metric(notes: MetricNotes) -> dict[str, list[Fold]]:
+    return {metric: _folds_of(notes, metric) for metric in notes.get("folds", {})}
 
 
 def folds_in(notes: MetricNotes, metric: str) -> list[Fold]:
     """Return this metric's folds, if it has several."""
-    folds = notes.get("folds", {}).get(metric, [])
-    return [Fold(*each) for each in folds] if len(folds) > 1 else []
+    folds = _folds_of(notes, metric)
+    return folds if len(folds) > 1 else []
 
 
 def first_trained(notes: MetricNotes) -> float | None:
     """Return the number of that fold. A retry may skip the finished ones, or only evaluate them."""
-    folds = [fold for each in folds_by_metric(notes).values() for fold in each]
+    folds = [fold for each in _folds_by_metric(notes).values() for fold in each]
     moving = [fold for fold in folds if fold.least < fold.most]
     return min((fold.number for fold in moving or folds), default=None)
 
 
 def with_earlier_folds(notes: MetricNotes, earlier: MetricNotes) -> MetricNotes:
     """The folds before the first that an attempt trains are those of the attempt before it."""
-    own, before, first = folds_by_metric(notes), folds_by_metric(earlier), first_trained(notes)
+    own, before, first = _folds_by_metric(notes), _folds_by_metric(earlier), first_trained(notes)
     if first is None or not before:
         return notes
     broken = max(folds[-1].number for folds in before.values())

@@ -14,7 +14,7 @@ from gputui.metrics.names import split_in
 from gputui.metrics.series import Series
 from gputui.model.causes import NotFinite
 from gputui.model.option_types import Pick
-from gputui.model.report import Declared, MetricNotes, Report, folds_by_metric
+from gputui.model.report import Declared, MetricNotes, Report, folds_in
 from gputui.model.states import RUNNING, SUCCEEDED
 from gputui.store.database import Database
 from gputui.store.designs import design_of, family_of, read_members
@@ -202,7 +202,7 @@ class Judging:
 def _curve(series: Series, goal: Goal, notes: MetricNotes | None) -> TrialCurve:
     notes = notes or {"stale": [], "troubles": []}
     metric, length = goal.metric, notes.get("length")
-    if folds := folds_by_metric(notes).get(metric):
+    if folds := folds_in(notes, metric):
         judged = judged_by_folds(series, goal, folds)
         return TrialCurve(
             metric, judged.steps, judged.values, length, [fold.last_step for fold in folds[:-1]]

@@ -7,6 +7,7 @@ import pytest
 from gputui.metrics import folds as folds_module
 from gputui.metrics.curves import EVENTS, Curves
 from gputui.metrics.pointfile import PointWriter
+from gputui.model.report import folds_in, with_earlier_folds
 from tests.lab import eventually
 from tests.metrics.test_attempts import retried
 from tests.metrics.test_owners import python
@@ -202,3 +203,16 @@ def test_a_job_for_each_fold_is_judged_by_the_mean_of_its_setting(lab):
     lab.open("go")
     lab.run("wait", status=None)
     assert lab.states()[3:] == ["succeeded"] * 3
+
+
+def test_one_training_may_mention_two_folds(lab):
+    lab.write("rows", "step,val_acc\n1,0.25\n2,0.5\n3,0.75\n")
+    line = "echo Validating on fold 9; cp rows $GPUTUI_JOB_DIR/metrics.csv; echo Testing on fold 10"
+    lab.run("add", "--wait", line)
+    assert lab.json("results", 1)[0]["score"] == 0.75
+
+
+def test_stored_folds_that_have_no_numbers_are_joined_too():
+    earlier = {"folds": {"acc": [[1, 0, 1], [2, 0, 2]]}, "first_fold": 1}
+    later = {"folds": {"acc": [[3, 0, 3], [4, 0, 4]]}, "first_fold": 2}
+    assert [fold.last for fold in folds_in(with_earlier_folds(later, earlier), "acc")] == [1, 3, 4]

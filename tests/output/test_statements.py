@@ -277,3 +277,9 @@ def test_a_rank_that_prints_before_rank_0_does_not_speak_for_the_job(job):
         "loss": [[1, 0.01], [2, 0.02]],
         "rank1/loss": [[1, 0.11], [2, 0.12]],
     }
+
+
+def test_a_setting_named_rank_is_none_even_if_rank_0_speaks_later(job):
+    assert job().write(lines("rank=8 epoch 1 val_acc=0.5", "[rank 0] saved")).finish().curves["val_acc"] == [
+        [1, 0.5]
+    ]
