@@ -70,7 +70,7 @@ class Latest:
         self.held: list[Point] = []  # its points that are under the name for afterwards
         self.apart: list[Point] = []  # those of earlier laps, which stay there
         self.parts: dict[float | None, Figures] = {}  # by fold, or by lap
-        self.has_laps_for_parts = False
+        self.has_laps_for_parts = True  # until a value comes from the log, or with its fold
 
 
 class Curves:
@@ -148,11 +148,12 @@ class Curves:
             latest.lone_steps += 1
             if step is not None:
                 latest.counted = False
-            if (figures := latest.parts.get(part)) is None or latest.has_laps_for_parts != goes_by_laps:
-                if latest.has_laps_for_parts != goes_by_laps:
-                    latest.parts.clear()  # they came before the first fold
+            if latest.has_laps_for_parts and not goes_by_laps:
+                latest.parts, latest.has_laps_for_parts = {}, False  # they came before the first fold
+            own_part = None if goes_by_laps and not latest.has_laps_for_parts else part
+            if (figures := latest.parts.get(own_part)) is None:
                 if len(latest.parts) <= MOST_FOLDS:
-                    latest.parts[part], latest.has_laps_for_parts = [value, value, value, own], goes_by_laps
+                    latest.parts[own_part] = [value, value, value, own]
             elif figures[1] <= value <= figures[2]:
                 figures[0], figures[3] = value, own
             elif figures[1] == figures[2] and may_hold_a_place(name, figures[1]):

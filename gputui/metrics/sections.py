@@ -100,17 +100,7 @@ class Sections:
         if not self._split:
             self._unplaced.append(statement)
             self._training_is_marked |= counted or any(split_in(pair[1]) == "train" for pair in pairs[:1])
-            above, self._above = self._above, " ".join(pair[1] for pair in pairs)
-            # A score that comes right under each split's loss is of that split.
-            if counted or " " in above or not above.endswith("loss") or "loss" in self._above:
-                return pairs
-            if (split := split_in(above)) in ("", "train"):
-                self._under_training = self._above
-            return (
-                qualified(pairs, split)
-                if split not in ("", "train") and self._above == self._under_training
-                else pairs
-            )
+            return self._under_a_loss(pairs, counted)
         placed = qualified(pairs, self._split)
         names = " ".join(fuller for name, fuller, _ in placed if is_result(name))
         states_another = any(split_in(fuller) not in ("", self._split) for _, fuller, _ in pairs)
@@ -121,6 +111,16 @@ class Sections:
             return pairs
         self._placed.setdefault(names, statement)
         return placed
+
+    def _under_a_loss(self, pairs: list[Pair], counted: bool) -> list[Pair]:
+        """A score that comes right under each split's loss is of that split."""
+        above, self._above = self._above, " ".join(pair[1] for pair in pairs)
+        if counted or " " in above or not above.endswith("loss") or "loss" in self._above:
+            return pairs
+        if (split := split_in(above)) in ("", "train"):
+            self._under_training = self._above
+            return pairs
+        return qualified(pairs, split) if self._above == self._under_training else pairs
 
 
 def as_best(pairs: list[Pair]) -> list[Pair]:

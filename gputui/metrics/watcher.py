@@ -8,12 +8,13 @@ import time
 
 from gputui.logs.text import without_escapes
 from gputui.metrics.bars import is_whole_bar
-from gputui.metrics.curves import COARSE, EXACT, LOG, MOST_METRICS, REPORTED, SIDE_BAR, WANDB_SUMMARY, Curves
+from gputui.metrics.curves import COARSE, EXACT, LOG, MOST_METRICS, REPORTED, SIDE_BAR, Curves
 from gputui.metrics.eta import Estimator
 from gputui.metrics.follower import Follower
 from gputui.metrics.formats import FormatReader
 from gputui.metrics.lengths import LIGHTNINGS_BANNER
 from gputui.metrics.multirun import Multirun
+from gputui.metrics.notes import note_curves
 from gputui.metrics.pace import Pace
 from gputui.metrics.pattern import PatternReader
 from gputui.metrics.pointfile import PointWriter
@@ -250,31 +251,7 @@ class Watcher:
             notes["runs"], notes["troubles"] = self._multirun.runs, [*troubles, self._multirun.in_words()]
         if files and (config := files.config()):
             notes["config"] = config
-        by_fold, starts = curves.by_fold(ended), curves.starts()
-        # Each fold may hold several seeds.
-        if folds := {
-            name: each for name, each in by_fold.items() if each and len(starts.get(name, ())) < 2 * len(each)
-        }:
-            notes["folds"] = folds
-        if mixed := {name: len(curves.folds) for name, each in by_fold.items() if not each}:
-            notes["mixed_folds"] = mixed
-        declared = {name: said.copy() for name, said in curves.declared.items()}
-        for name, by_run in curves.summaries.items():
-            is_a_curve = name in curves.by_name and curves.by_name[name].source != WANDB_SUMMARY
-            if is_a_curve and (given := list(by_run.values())):
-                is_of_each_fold = len(given) == len(folds.get(name, ()))
-                value = sum(given) / len(given) if is_of_each_fold else given[-1]
-                declared.setdefault(name, {})["value"] = value
-        if declared:
-            notes["declared"] = declared
-        if starts:
-            notes["starts"] = starts
-        if in_epochs := [name for name, latest in curves.by_name.items() if latest.in_epochs]:
-            notes["in_epochs"] = in_epochs
-        if counted := [
-            name for name, latest in curves.by_name.items() if latest.counted or latest.is_a_count
-        ]:
-            notes["counted"] = counted
+        note_curves(notes, curves, ended)
         if length := self._pace.length:
             notes["length"] = length
         return notes if any(notes.values()) else None

@@ -216,3 +216,10 @@ def test_stored_folds_that_have_no_numbers_are_joined_too():
     earlier = {"folds": {"acc": [[1, 0, 1], [2, 0, 2]]}, "first_fold": 1}
     later = {"folds": {"acc": [[3, 0, 3], [4, 0, 4]]}, "first_fold": 2}
     assert [fold.last for fold in folds_in(with_earlier_folds(later, earlier), "acc")] == [1, 3, 4]
+
+
+def test_a_tables_rows_for_the_mean_and_the_deviation_are_no_folds(lab):
+    lab.write("rows", "fold,val_acc\n0,0.25\n1,0.75\nmean,0.5\nstd,0.35\n")
+    lab.run("add", "--wait", "--metrics-from", "a.csv", "sleep 0.05; cp rows a.csv")
+    [row] = lab.json("results", 1)
+    assert (row["score"], row["score_caveat"]) == (0.5, "mean of 2 folds")
