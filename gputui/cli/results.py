@@ -147,7 +147,7 @@ def print_leaderboard(board: Leaderboard, most: int | None = None) -> None:
     scores = ranking.scores.values()
     has_best = ranking.has_direction and any(score.best_value not in (None, score.value) for score in scores)
     takes_another = bool(ranking.goal and ranking.goal.summary != "last")
-    differs = takes_another or any(repr(score.last_value) != repr(score.value) for score in scores)
+    differs = takes_another or not all(score.is_the_last_value for score in scores)
     has_last = differs and ranking.rule.at_step is None
 
     def row(job: JobRecord) -> tuple[str, ...]:

@@ -23,9 +23,7 @@ class TrialCurve(NamedTuple):
     steps: Sequence[float]
     values: Sequence[float]
     length: float | None = None  # the steps that it will have had by its end
-    fold_ends: Sequence[
-        float
-    ] = ()  # past the first of these steps, a value is the mean of the folds that ended
+    fold_ends: Sequence[float] = ()  # past the first, a value is the mean of the folds that have ended
 
     @property
     def gap(self) -> float | None:

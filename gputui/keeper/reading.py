@@ -64,7 +64,7 @@ class OutputReading:
             return False
         try:
             is_silent = not any(map(_has_content, self._order["logs"]))
-            return is_silent and not os.listdir(self._order["folder"]) and not self._may_have_files()
+            return is_silent and not os.listdir(self._order["folder"]) and not self._has_logged_nearby()
         except OSError:
             return False
 
@@ -113,8 +113,13 @@ class OutputReading:
 
     def _may_have_files(self) -> bool:
         try:
-            if self._finder or any(name[0] != "." for name in os.listdir(self._order["folder"])):
-                return True
+            has_some = bool(self._finder) or any(name[0] != "." for name in os.listdir(self._order["folder"]))
+        except OSError:
+            return False
+        return has_some or self._has_logged_nearby()
+
+    def _has_logged_nearby(self) -> bool:
+        try:
             folders = (f"{self._order['cwd']}/{name}" for name in _LOGGERS_FOLDERS)
             return any(os.path.isdir(path) and os.path.getmtime(path) >= self._started_at for path in folders)
         except OSError:

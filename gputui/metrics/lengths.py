@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from gputui.metrics.lightning import BANNER
+
 _EPOCHS = (
     r"max[_ -]epochs?|(?<![a-z] )epochs|(?:total[_ ]|num_|n_)epoch"
     r"|(?:num_train_|num[_ -]|n_?|total[_ ]|number of |scheduled |train(?:ing)?[_ ])epochs"
@@ -18,7 +20,6 @@ _SETTING = re.compile(
     r"(-?\d{1,3}(?:[,_]\d{3}){1,3}|-?\d{1,12})(?![\w/]|\.\d)"
 )
 _SENTENCE = re.compile(r"(?:train(?:ing)? for|, max:) (?=\d+ (epochs|steps|iterations))(\d{1,9}) ")
-LIGHTNINGS_BANNER = "TPU available: "
 _LIGHTNING_LABEL = re.compile(r"Epoch (\d{1,9})")
 _UNIT = re.compile(r"epoch|timestep|step|iter|update|episode|batches")
 
@@ -53,7 +54,7 @@ class Lightning:
         self._stopped = False
 
     def read(self, text: str) -> None:
-        if text.startswith(LIGHTNINGS_BANNER):
+        if text.startswith(BANNER):
             self.in_use = True
         elif "`Trainer.fit` stopped: `max_" in text:
             self._stopped, self.value = True, 1.0

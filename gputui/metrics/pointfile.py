@@ -76,7 +76,7 @@ class PointReader:
 
 
 class PointWriter:
-    """It holds only the points that are not yet written, and keeps those while the disk is full."""
+    """It holds only the points that are read back, or not yet written, as while the disk is full."""
 
     def __init__(self, path: str) -> None:
         self._path = path

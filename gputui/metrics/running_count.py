@@ -15,9 +15,7 @@ class RunningCount:
 
     def steps(self, count: float, total: float = 0, starts_over: bool = False) -> float:
         """A count that only goes some way back, as to a checkpoint, is taken at its word."""
-        # A run that goes back reports at the same steps again. Another phase has steps of its own.
-        is_off_its_grid = self._gaps[0] == self._gaps[1] >= 2 and (self.last - count) % self._gaps[1] != 0
-        goes_back = count <= self.first < self.last or (count < self.last and is_off_its_grid)
+        goes_back = count < self.last and (count <= self.first < self.last or self._is_off_its_grid(count))
         self.has_started_over = self.first > -inf and (starts_over or goes_back)
         if self.has_started_over:
             self.restarts += 1
@@ -28,3 +26,8 @@ class RunningCount:
             self.first = count
         self.last = count
         return self._before + count
+
+    def _is_off_its_grid(self, count: float) -> bool:
+        """A run that goes back reports at the same steps again. Another phase has steps of its own."""
+        earlier, gap = self._gaps
+        return gap == earlier >= 2 and (self.last - count) % gap != 0

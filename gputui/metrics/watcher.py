@@ -12,7 +12,7 @@ from gputui.metrics.curves import COARSE, EXACT, LOG, MOST_METRICS, REPORTED, SI
 from gputui.metrics.eta import Estimator
 from gputui.metrics.follower import Follower
 from gputui.metrics.formats import FormatReader
-from gputui.metrics.lengths import LIGHTNINGS_BANNER
+from gputui.metrics.lightning import BANNER
 from gputui.metrics.multirun import Multirun
 from gputui.metrics.notes import note_curves
 from gputui.metrics.pace import Pace
@@ -115,7 +115,7 @@ class Watcher:
     def _read_line(self, reader: FormatReader | PatternReader, line: str) -> None:
         """Rank 0 speaks for the job."""
         self._curves.origin = line
-        if LIGHTNINGS_BANNER in line:
+        if BANNER in line:
             self._curves.under_lightning = True
         elif "[HYDRA]" in line:
             self._multirun.read(line)

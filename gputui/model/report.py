@@ -68,7 +68,8 @@ def unpack_report(packed: PackedReport | None) -> Report | None:
 
 def _folds_of(notes: MetricNotes, metric: str) -> list[Fold]:
     first, folds = notes.get("first_fold", 0), notes.get("folds", {}).get(metric, [])
-    return [Fold(*(*each, 0, first + place)[:5]) for place, each in enumerate(folds)]
+    whole = ([*each, 0, first + place] if len(each) == 3 else each for place, each in enumerate(folds))
+    return [Fold(*each) for each in whole]
 
 
 def _folds_by_metric(notes: MetricNotes) -> dict[str, list[Fold]]:

@@ -150,9 +150,8 @@ class Judging:
         members = read_members(self._database, *family_of(self._database, job.id))
         ids = [member.job for member in members if not member.has_missed]
         design = design_of(self._database, job.id)
-        usual = (
-            "fold" if design and "fold" in design["dimensions"] else SEED
-        )  # one fold may be harder than another
+        # One fold may be harder than another.
+        usual = "fold" if design and "fold" in design["dimensions"] else SEED
         repeated = design.get("repeated", usual) if design else usual
         settings = alike_but_for(repeated, StoredTrials(self._database, self._histories, ids).runs())
         stopping = job.family.stopping.copy()

@@ -29,6 +29,8 @@ _BEAR_ON_A_SCORE = ('"declared"', 'folds"', '"runs"', '"starts"', '"stale":["')
 
 
 class StoredTrials:
+    """It serves one question, so what is costly is read once."""
+
     def __init__(self, database: Database, histories: Histories, which: int | list[int]) -> None:
         """`which` is a sweep's id, or the ids of any jobs."""
         self._database, self._histories = database, histories
@@ -135,6 +137,10 @@ class StoredTrials:
 
     def versions(self) -> list[list[int]]:
         """If the ranked trials ran different versions of the code, list those of each, the oldest first."""
+        return self._versions
+
+    @cached_property
+    def _versions(self) -> list[list[int]]:
         rows = self._database.rows(
             "SELECT code, command, cwd, min(started_at), group_concat(j.id) FROM jobs j JOIN codes ON "
             f"codes.id = ran_code WHERE {self._where} AND NOT {HAS_MISSED} GROUP BY tree ORDER BY 4"
@@ -166,6 +172,10 @@ class StoredTrials:
         return names.pop() if len(names) == 1 else None
 
     def runs(self) -> list[Run]:
+        return self._runs
+
+    @cached_property
+    def _runs(self) -> list[Run]:
         rows = self._database.stream(
             f"SELECT j.id, sweep, params, command, {SHOWN_NOTES}, name, cwd, env, spec, family FROM jobs j "
             f"WHERE {self._where} AND NOT undrawn ORDER BY j.id"

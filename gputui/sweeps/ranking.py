@@ -43,6 +43,10 @@ class SettingMean(NamedTuple):
     results: int
     trials: int  # that it should have
 
+    @property
+    def shortfall(self) -> str | None:
+        return f"from {self.results} of {self.trials} trials" if self.results < self.trials else None
+
 
 @dataclass
 class Ranking:
@@ -138,7 +142,7 @@ class Ranking:
         """Return the mean that gave it its place, and its doubts."""
         if not (mean := self.means.get(job)):
             return self.doubts(job)
-        short = f", from {mean.results} of {mean.trials} trials" if mean.results < mean.trials else ""
+        short = f", {mean.shortfall}" if mean.shortfall else ""
         return [f"mean over {self.repeated} {format_number(mean.value)}{short}", *self.doubts(job)]
 
     def in_words(self) -> str:

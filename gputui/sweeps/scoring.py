@@ -24,6 +24,10 @@ class Score(NamedTuple):
     fold_means: dict[str, float] | None = None  # of the last values of all metrics that have folds
     doubt: str | None = None  # what a reader should know of where it comes from
 
+    @property
+    def is_the_last_value(self) -> bool:
+        return repr(self.value) == repr(self.last_value)  # NaN is not equal to itself
+
 
 def first_result(series: Series, metric: str) -> int:
     """Return its position, which is past a placeholder."""

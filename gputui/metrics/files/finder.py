@@ -6,14 +6,14 @@ Every job that runs for more than a moment loads this, so it imports little.
 from __future__ import annotations
 
 import os
-import re
 import time
 from contextlib import suppress
+from itertools import groupby
 
 from gputui.metrics.files.job_processes import JobProcesses
 from gputui.metrics.files.outside_runs import OutsideRuns
 from gputui.metrics.files.walk import USUAL_NAMES, Walk
-from gputui.metrics.lengths import LIGHTNINGS_BANNER
+from gputui.metrics.lightning import BANNER
 from gputui.system.home import alone_path
 from gputui.system.ranks import rank_of
 
@@ -76,7 +76,12 @@ def _by_age(path: str) -> tuple[bool, bytes, str]:
     is_a_table = path.endswith(".csv")
     words = path if is_a_table else f"{os.path.basename(path)} {path}"
     first_entry = _first_entry_of(path) if path.endswith(".wandb") else b""
-    return is_a_table, first_entry, re.sub(r"\d+", lambda found: found[0].zfill(20), words)
+    pieces = ("".join(piece) for _, piece in groupby(words, str.isdecimal))
+    return (
+        is_a_table,
+        first_entry,
+        "".join(piece.zfill(20) if piece.isdecimal() else piece for piece in pieces),
+    )
 
 
 def _folders_named_in(words: list[str], cwd: str) -> list[str]:
@@ -150,9 +155,11 @@ class Finder:
             self._namers.close()
 
     def is_only_writer(self, path: str) -> bool:
-        if path not in self.given and not path.startswith(self._own):
+        if path.startswith(self._own):
+            return True
+        if path not in self.given:
             return self.alone_since() is not None
-        if path.startswith(self._own) or not (self._namers and self._namers.has_company()):
+        if not (self._namers and self._namers.has_company()):
             return True
         return path in self._written and not self.processes.another_job_writes(path)
 
@@ -295,7 +302,7 @@ class Finder:
             return not any(os.path.dirname(file) == folder for file in self._refused)
         if _changed_at(path) <= self._since:
             return None
-        runs_lightning = any(LIGHTNINGS_BANNER.encode() in _start_of(log) for log in self._logs)
+        runs_lightning = any(BANNER.encode() in _start_of(log) for log in self._logs)
         is_likelier_ours = runs_lightning or not self._outside_runs.is_any_open  # however idle that looks
         if is_likelier_ours and self._only_we_can_own(path) and self._looks_written(path, runs_lightning):
             return True

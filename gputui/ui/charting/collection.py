@@ -58,7 +58,7 @@ def _read_changed(
 def _read_ranked(
     ids: list[int], over_seeds: bool, stored: Reader
 ) -> tuple[list[JobRecord], list[Run], Standing]:
-    """They are ranked as the sweep of the first of them is."""
+    """They are ranked as the oldest of their sweeps that has a metric is."""
     jobs = stored.jobs(ids)
     words = {job.sweep_word for job in jobs}
     sweep = next((each for each in stored.sweeps().values() if each.word in words and each.metric), None)

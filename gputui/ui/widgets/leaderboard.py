@@ -188,7 +188,7 @@ class LeaderboardPane(JobList):
         ranking, id_width = self.standing.ranking, max(3, len(str(max(self.records, default=0))))
         shown = [ranking.scores[job] for job in self.records if job in ranking.scores]
         is_last = not ranking.goal or ranking.goal.summary == "last"
-        is_last = is_last and all(repr(score.value) == repr(score.last_value) for score in shown)
+        is_last = is_last and all(score.is_the_last_value for score in shown)
         has_gaps = bool(ranking.leader_then)
         has_steps = bool(ranking.metric) and bool(ranking.running or not is_last or ranking.pruned)
         has_steps = has_steps and room >= (84 if has_gaps else 0)

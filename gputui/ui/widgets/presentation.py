@@ -127,8 +127,8 @@ class PresentedSweep(Canvas):
             if gap := gap_in_words(ranking, job.id):
                 figure = gap, "green" if is_ahead(ranking, job.id) else "yellow"
             doubts = ranking.doubts(job.id)
-            if mean and mean.results < mean.trials:
-                doubts.append(f"from {mean.results} of {mean.trials} trials")
+            if mean and mean.shortfall:
+                doubts.append(mean.shortfall)
             line = apart(start, [(" ", ""), figure], width - 4)
             return [line, *([(printable(f"     {doubt}"), "yellow")] for doubt in doubts)]
 
@@ -146,10 +146,8 @@ class PresentedSweep(Canvas):
             ]
         while finished[1:] and sum(map(len, finished)) + len(running) > room:
             finished.pop()
-        blocks, spare = (
-            [*finished, *([line] for line in running)],
-            room - sum(map(len, finished)) - len(running),
-        )
+        blocks = [*finished, *([line] for line in running)]
+        spare = room - sum(map(len, blocks))
         if spare >= len(blocks):
             blocks = [[*block, []] for block in blocks]
         elif finished and running and spare > 0:
