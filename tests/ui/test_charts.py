@@ -98,3 +98,13 @@ async def test_news_arrives_even_if_the_first_view_is_covered_before_it_refreshe
     async with screen() as ui:
         sweep(lab)
         await ui.sees("4 succeeded")
+
+
+async def test_seeds_that_succeeded_with_no_score_are_not_called_unfinished(lab, screen):
+    line = "echo step 1 loss=0.5 # {seed}"
+    lab.run("add", "--wait", "--metric", "val_acc", "--matrix", "seed=0..1", line)
+    async with screen() as ui:
+        await ui.press("w")
+        await ui.sees("Leaderboard")
+        await ui.press("C", "v")
+        await ui.sees("(2 seeds)")

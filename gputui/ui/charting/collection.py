@@ -10,6 +10,7 @@ from gputui.display.jobs import label
 from gputui.display.scores import setting_in_words, unit_among
 from gputui.metrics.names import is_result
 from gputui.metrics.series import Series
+from gputui.model import states
 from gputui.model.records import JobRecord
 from gputui.model.units import plural
 from gputui.sweeps.config import PROGRAM, setting_of, settings_of
@@ -131,6 +132,7 @@ class Collection:
         """Return its results or, while it has none, the trials that have begun. A seed counts once."""
         ids = group.jobs
         jobs, results = [self.jobs[job] for job in ids], [self.jobs[job] for job in group.counted]
+        results = results or [job for job in jobs if job.state == states.SUCCEEDED]  # they have no score
         counted = {setting_of(job, SEED): job.id for job in results or jobs if job.metrics}
         name = setting_in_words(settings_of(jobs[0], varying), [key for key in varying if key != SEED])
         count = (
