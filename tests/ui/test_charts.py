@@ -104,7 +104,8 @@ async def test_seeds_that_succeeded_with_no_score_are_not_called_unfinished(lab,
     line = "echo step 1 loss=0.5 # {seed}"
     lab.run("add", "--wait", "--metric", "val_acc", "--matrix", "seed=0..1", line)
     async with screen() as ui:
-        await ui.press("w")
-        await ui.sees("Leaderboard")
-        await ui.press("C", "v")
+        await ui.sees("seed=0", "seed=1")
+        await ui.press("ctrl+a", "C")
+        await ui.sees("Last values", "v over seeds")
+        await ui.press("v")
         await ui.sees("(2 seeds)")
