@@ -10,7 +10,8 @@ from typing import TypedDict
 from gputui.metrics.names import AFTERWARDS, KNOB, kind_of, split_in
 from gputui.metrics.runs import keeps_its_progress
 from gputui.metrics.series import Series, plain_step
-from gputui.model.report import MetricNotes, RunStart, first_trained
+from gputui.model.folds import first_trained
+from gputui.model.report import MetricNotes, RunStart
 
 Attempts = Mapping[int, Mapping[str, Series]]  # in order; for each, its series by name
 Pieces = list[tuple[int, Series]]  # of one curve, each with its attempt

@@ -13,8 +13,9 @@ from gputui.core.queue_state import QueueState
 from gputui.metrics.names import split_in
 from gputui.metrics.series import Series
 from gputui.model.causes import NotFinite
+from gputui.model.folds import folds_in
 from gputui.model.option_types import Pick
-from gputui.model.report import Declared, MetricNotes, Report, folds_in
+from gputui.model.report import Declared, MetricNotes, Report
 from gputui.model.states import RUNNING, SUCCEEDED
 from gputui.store.database import Database
 from gputui.store.designs import design_of, family_of, read_members

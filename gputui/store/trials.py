@@ -11,7 +11,8 @@ from gputui.code.versions import CodeUse, versions_among
 from gputui.metrics.series import Series
 from gputui.model.causes import DROPPED
 from gputui.model.design import Design
-from gputui.model.report import MetricNotes, with_earlier_folds
+from gputui.model.folds import with_earlier_folds
+from gputui.model.report import MetricNotes
 from gputui.model.secrets import is_secret_setting
 from gputui.model.states import Shown, State
 from gputui.store.codes import HAS_MISSED

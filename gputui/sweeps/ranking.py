@@ -142,8 +142,8 @@ class Ranking:
         """Return the mean that gave it its place, and its doubts."""
         if not (mean := self.means.get(job)):
             return self.doubts(job)
-        short = f", {mean.shortfall}" if mean.shortfall else ""
-        return [f"mean over {self.repeated} {format_number(mean.value)}{short}", *self.doubts(job)]
+        short = f"{mean.shortfall}, " if mean.shortfall else ""  # first, since a narrow screen cuts the end
+        return [f"{short}mean over {self.repeated} {format_number(mean.value)}", *self.doubts(job)]
 
     def in_words(self) -> str:
         """Say how it is ordered, if it is."""

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from gputui.metrics.directions import may_hold_a_place
 from gputui.metrics.series import Series
+from gputui.model.folds import Fold, folds_in, runs_in
 from gputui.model.option_types import Pick
-from gputui.model.report import Fold, MetricNotes, folds_in, runs_in
+from gputui.model.report import MetricNotes
 from gputui.sweeps.naming import Goal
 
 

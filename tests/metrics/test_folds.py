@@ -7,7 +7,7 @@ import pytest
 from gputui.metrics import folds as folds_module
 from gputui.metrics.curves import EVENTS, Curves
 from gputui.metrics.pointfile import PointWriter
-from gputui.model.report import folds_in, with_earlier_folds
+from gputui.model.folds import folds_in, with_earlier_folds
 from tests.lab import eventually
 from tests.metrics.test_attempts import retried
 from tests.metrics.test_owners import python

@@ -36,7 +36,7 @@ def test_the_lucky_seed_of_a_setting_that_lost_the_others_wins_nowhere(lab):
     assert [(row["id"], row["score_caveat"]) for row in rows] == [
         (2, "mean over seed 0.505"),
         (1, "mean over seed 0.505"),
-        (3, "mean over seed 0.9, from 1 of 2 trials"),
+        (3, "from 1 of 2 trials, mean over seed 0.9"),
         (4, "failed"),
     ]
     assert digest["caveat"] == rows[0]["score_caveat"]
