@@ -14,6 +14,7 @@ _TQDM = re.compile(
     rf"(?:/(?:{_AMOUNT}|\?)|[A-Za-z]{{1,12}}) \[[\d:]+(?:<[\d:?]+)?, *([^,\]]*)((?:,(?:\[[^]]*]|.)*?)?)\]"
 )
 _TQDM_CLOCK = re.compile(r" \[\d+:\d\d")
+_CUT_SHORT = re.compile(r"(.*\d%\|.\| \S+ \[)(?:[\d:<?]+, ([^]]*(?:=0\.0*[1-9]\d\d+$|(?=,))))?[^]]*")
 _ULTRALYTICS = re.compile(r"(?<=: ) {0,2}\d{1,3}% [━╸─]{1,80} (\d{1,15})/(\d{1,15})\b(?! +\d+:\d\d:)()().*")
 RICH = re.compile(r"[━╸╺][━╸╺ ]{0,200} (\d{1,15})/(\d{1,15})(?= +\d+:\d\d:\d\d)()(.*)")
 KERAS = re.compile(r" *(\d{1,15})/(\d{1,15}|Unknown) (?:━|\[[=>.]+\]|- \d+s)")
@@ -28,6 +29,12 @@ _SIDE_TASK = re.compile(
 def is_whole_bar(line: str) -> bool:
     """tqdm ends a bar only when it draws the next, but the closing bracket shows it is all there."""
     return line.replace(CURSOR_UP, "").rstrip().endswith("]") and find_tqdm(line) is not None
+
+
+def closed(text: str, width: int) -> str:
+    """tqdm cuts a bar at its `ncols`, perhaps inside a number. One that may lack more than 1% is left out."""
+    cut = _CUT_SHORT.fullmatch(text, 0, width)
+    return f"{cut[1]}0:00, {cut[2] or ''}]{text[width:]}" if cut else text
 
 
 def find_tqdm(text: str) -> re.Match[str] | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from gputui.logs.text import without_escapes
-from gputui.metrics.bars import CURSOR_UP, KERAS, RICH, find_tqdm, is_side_task
+from gputui.metrics.bars import CURSOR_UP, KERAS, RICH, closed, find_tqdm, is_side_task
 from gputui.metrics.clauses import last_split
 from gputui.metrics.counters import EPOCH, Counters, amount
 from gputui.metrics.curves import REDRAWN, Curves
@@ -56,6 +56,7 @@ class FormatReader:
         wanted = re.escape((curves.ranking_metric or "loss").lower())
         self._telling = re.compile(rf"{_TELLING}|{wanted}")
         self._outer_label = ""
+        self._bar_width = 400  # of the last that was drawn whole
         self._inner_bar: tuple[str, float] | None = None  # the label and total of a nested one, just drawn
         self._rich_loop: TrainingLoop | None = None  # while the lines under its bar go on
         self._keras_end: tuple[float | None, int] | None = None  # the epoch that has ended, and its length
@@ -101,7 +102,9 @@ class FormatReader:
             self._recorder.record(self._pairs(text), self._rich_loop, REDRAWN)
             return
         self._rich_loop = None
+        drawn, text = text, closed(text, self._bar_width) if "%|" in text else text
         if bar := find_tqdm(text) or ("━" in text and RICH.search(text)):
+            self._bar_width = bar.end() if text is drawn else self._bar_width
             self._read_tqdm(bar, line.rpartition("]")[2].count(CURSOR_UP))
             if rest := text[bar.end() :]:  # a bar does not end its line, so a print may follow on it
                 (self.read if len(rest) < 4096 else self._read_print)(rest)

@@ -48,7 +48,7 @@ _VALUES: Rules = (
     (" so far", " so far", ""),
     (",", r"(?<=[=: ])\d{1,3}(?:,\d{3})+(?!\d|,\d)", lambda found: found[0].replace(",", "")),
     ("/", _SHARE, _share),
-    ("  ", r"(?<=[=:]) {2,}", " "),
+    ("  ", r"(?<=[=:]) {2,}|(?<=\d) {2,}(?=nan)", " "),
     ("op ", r"\b([Tt]op) (\d) ", r"\1\2 "),  # top 1
     ("ihood", r"(?i)\b(neg\w*.)?log.likelihood", lambda found: "nll" if found[1] else "log_likelihood"),
     ("@", r"( ?\(\w+\))?(?: @ |(?<=\))@)(\d+)(?= ?[:=])", r"@\2\1"),  # hits (raw) @ 10

@@ -115,3 +115,21 @@ def test_nested_bars_of_one_length_are_two_loops(job):
 
 def test_another_programs_bare_epoch_may_count_from_one_and_gives_no_figure(job):
     assert job().write("epochs=2\nEpoch 1:  50%|# | 2/4 [00:00<00:00, 9it/s, loss=1]\n").figures == [None]
+
+
+@pytest.mark.parametrize("width", range(56, 100, 3))
+def test_a_bar_that_is_cut_at_its_width_gives_its_progress_and_no_cut_number(job, width):
+    output, true = io.StringIO(), {"acc": [], "loss": [], "lr": [1.5e-5], "val_loss": [0.75, 0.375]}
+    for epoch in (1, 2):
+        with tqdm(total=3, desc=f"Epoch {epoch}/2", ncols=width, mininterval=0, file=output) as bar:
+            for step in range(3):
+                true["acc"].append(10 * epoch + step + 0.25)
+                true["loss"].append(round(0.98765 / (epoch + step), 5))
+                bar.set_postfix(acc=str(true["acc"][-1]), loss=str(true["loss"][-1]), lr=1.5e-5)
+                bar.update()
+            print(f"Val loss: {0.75 / epoch}, took 3 s", file=output)
+    run = job().write_by_redraw(output.getvalue()).finish()
+    assert run.figures == [0, 0.167, 0.333, 0.5, 0.667, 0.833, 1]
+    assert [value for _, value in run.curves["val_loss"]] == true["val_loss"]
+    for name, points in run.curves.items():
+        assert all(any(value == pytest.approx(each, rel=0.01) for each in true[name]) for _, value in points)

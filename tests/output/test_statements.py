@@ -1,6 +1,7 @@
 """One print statement gives one series, and a series is only ever added to."""
 
 import json
+import math
 
 import pytest
 
@@ -249,6 +250,9 @@ def test_names_and_rows_are_read_whole(job, printed, expected):
             ["Accuracy: 0.9 on train set", "Accuracy: 0.8 on test set"],
             {"train_accuracy": [0.9], "test_accuracy": [0.8]},
         ),
+        (["epoch 1 f1=[0.75     nan]"], {"f1[0]": [0.75], "f1[1]": [pytest.approx(math.nan, nan_ok=True)]}),
+        (["epoch 1 loss 0.5", "Predicted: 0.1234, Actual: 0.4321"], {"loss": [0.5]}),
+        (["bucket 0 ppl 2.5", "bucket 1 ppl 3.5"], {"bucket0_ppl": [2.5], "bucket1_ppl": [3.5]}),
         (["Evaluation over 5 episode(s): -88.5"], {"eval_reward": [-88.5]}),
         (
             ["loss: 0.75", "Saved model_1", "loss: 0.5", "Saved model_2", "loss: 0.25"],
