@@ -116,6 +116,7 @@ class Curves:
         part = lap or 0 if goes_by_laps else self.folds.current if fold is None else fold
         trained_until = self._trained_until.get(source)
         # Lightning logs training at steps counted from 0, and a later evaluation at their number.
+        # Where W&B counts the calls, that too is one step on.
         is_lightnings = self.under_lightning and LOG < source < REPORTED
         for name, value in values.items():
             latest = self.by_name.get(name)
@@ -134,8 +135,8 @@ class Curves:
             if (lap or 0) > laps.number and len(laps.all) < MOST_LAPS:
                 laps.begin(lap or 0, name, own, value)
                 latest.apart, latest.held = latest.apart + latest.held, []
-            is_at_the_end = own == trained_until or (
-                is_lightnings and follows_at_once and min(own, latest.gap) > 1
+            is_at_the_end = (own == trained_until and latest.step > 0) or (  # step 0 is before training
+                (is_lightnings or latest.is_a_count) and follows_at_once and min(own, latest.gap) > 1
             )
             if own > latest.furthest and not latest.held and not is_at_the_end:
                 self._points.add(name, own, value, at)
@@ -184,7 +185,11 @@ class Curves:
         step, value, at = point
         if latest.counted and step <= latest.furthest:
             self._put_before(name, latest, step)
-        if kind != REDRAWN and latest.parts and (is_at_the_end or step == latest.step):
+        # One value at an earlier step is of its checkpoint. A run that has gone back to it reports more.
+        looks_back = step < latest.step == latest.furthest
+        trains_again = any(held[0] < latest.step and held[0] != step for held in latest.held)
+        may_be_an_evaluation = (is_at_the_end or looks_back or step == latest.step) and not trains_again
+        if kind != REDRAWN and latest.parts and may_be_an_evaluation:
             if (step, value) == (
                 latest.step,
                 latest.value,
@@ -193,11 +198,11 @@ class Curves:
             # A later training has its own final step, at which a lone value is as regular as the first was.
             is_regular = latest.laps.has_begun_anew() and step == self._trained_until.get(latest.source)
             is_further = not is_regular if step > latest.step else part in latest.parts
-            if is_further and self._is_afterwards(latest, kind, values):
+            if is_further and self._is_afterwards(latest, COARSE if looks_back else kind, values):
                 latest.held.append(point)
                 self.record({name + AFTERWARDS: value}, latest.source, step, COARSE, at, latest.laps.number)
                 return False
-            latest.lone_steps = -inf
+            latest.lone_steps = latest.lone_steps if looks_back else -inf
         if latest.held:
             self._take_back(name, latest)
         is_another = step == latest.step and kind != REDRAWN
@@ -237,7 +242,7 @@ class Curves:
         for step, value, at in latest.apart:
             self.record({name + AFTERWARDS: value}, latest.source, step, COARSE, at)
         for point in latest.held:
-            self._points.add(name, *point)
+            self._points.add(name, *point, repeats=point[0] < latest.step)
         latest.laps.count += len(latest.held)
         latest.furthest = max(latest.furthest, latest.held[-1][0])
         latest.lone_steps, latest.held = latest.lone_steps if latest.lone_steps > 1 else -inf, []

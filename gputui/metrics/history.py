@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from math import inf, isnan
 from typing import TypedDict
 
@@ -40,8 +40,8 @@ def joined(
         by_name = {name: _past_its_opening(so_far.get(name), series) for name, series in reported.items()}
         is_new_work = attempt - 1 in succeeded
         trained = {name: curve for name, curve in so_far.items() if len(curve) > 1}
-        if notes and not is_new_work and _goes_on(so_far, by_name, attempt, notes):
-            by_name = {name: _after(so_far, name, series) for name, series in by_name.items()}
+        if notes and not is_new_work and (carried_on := _carried_on(so_far, by_name, attempt, notes)):
+            by_name |= {name: _after(so_far, name, by_name[name]) for name in carried_on}
         elif _only_evaluates(trained, by_name, is_new_work):
             by_name = {name + AFTERWARDS if name in trained else name: one for name, one in by_name.items()}
         elif not any(_resumes(so_far[name], by_name[name], is_new_work) for name in so_far.keys() & by_name):
@@ -91,26 +91,28 @@ def _resumes(earlier: Series, later: Series, is_new_work: bool) -> bool:
     return start > first and start >= second and not (interval >= start and interval > second - first > 0)
 
 
-def _goes_on(
+def _carried_on(
     so_far: Mapping[str, Series], later: Mapping[str, Series], attempt: int, notes: Mapping[int, MetricNotes]
-) -> bool:
-    """Its steps begin again. That says nothing if they are a later fold's, or just count its reports."""
+) -> Collection[str]:
+    """Return the curves whose steps begin again only since they are a later fold's, or count its reports."""
     shared = so_far.keys() & later.keys()
     if attempt not in notes or not shared:
-        return False
+        return ()
     earlier = [each for number, each in notes.items() if number < attempt]
     folds = [first for first in map(first_trained, earlier) if first is not None]
     if folds and (first_trained(notes[attempt]) or 0) > folds[0]:
         have_started_over = any(name in each.get("starts", ()) for each in earlier for name in shared)
-        return have_started_over or any(later[name].steps[0] <= so_far[name].steps[0] for name in shared)
-    counted = [name for name in notes[attempt].get("counted", ()) if name in shared and len(later[name]) > 1]
-    return keeps_its_progress({name: (so_far[name].values, later[name].values[0]) for name in counted})
+        goes_back = any(later[name].steps[0] <= so_far[name].steps[0] for name in shared)
+        return shared if have_started_over or goes_back else ()
+    counted = shared.intersection(notes[attempt].get("counted", ()))
+    if any(_resumes(so_far[name], later[name], False) for name in shared - counted):
+        return counted
+    curves = {name: (so_far[name].values, later[name].values[0]) for name in counted if len(later[name]) > 1}
+    return counted if keeps_its_progress(curves) else ()
 
 
 def _after(so_far: Mapping[str, Series], name: str, later: Series) -> Series:
     """Curves that are reported together stay in step, though the end of an attempt came between them."""
-    if name not in so_far:
-        return later
     end = max(each.steps[-1] for each in so_far.values() if each.steps[:2] == so_far[name].steps[:2])
     end += (so_far[name].steps[0] or 1) - later.steps[0]
     return Series((end + step for step in later.steps), later.values, later.times)

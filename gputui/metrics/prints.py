@@ -113,7 +113,8 @@ class PrintReader:
     def _read_trainers(self, text: str, pairs: list[Pair], epoch: float) -> None:
         """In Transformers' dicts, the epoch is how many are done."""
         self._steps.state_epoch(epoch)
-        if "learning_rate" in text or not self._trainer_bar:  # after training, an evaluation has its own bar
+        # Before training and after it, an evaluation has its own bar.
+        if "learning_rate" in text or not (self._trainer_bar or (epoch == 0 and "eval_runtime" in text)):
             self._trainer_bar = self._last_bar
         if self._trainer_bar:
             self._awaiting_bar = pairs, self._recorder.statement, text
@@ -210,7 +211,9 @@ class PrintReader:
     def _read_count(self, text: str, at: Counters, aside: bool) -> None:
         """With no value, it may be a heading, a stage of the script, or a setting such as `epoch: 300`."""
         has_ended = bool(_ENDED.search(text.lower()))
-        if aside or is_side_task(text):  # training may pause at a step, for an evaluation
+        if (
+            aside or is_side_task(text) or ("resum" in at.lead and at.step is None and not at.epochs)
+        ):  # training may pause at a step, for an evaluation
             is_a_pause = (_PAUSE.search(at.lead) or not aside) and at.unit in _COUNTED_ON
             if is_a_pause and not at.total and (at.step or 0) > self._steps.place()[1]:
                 self._steps.heading = at

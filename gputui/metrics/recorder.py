@@ -42,7 +42,13 @@ class ValueRecorder:
                 values[series] = value
         for name in tuple(values):
             latest = self._curves.by_name.get(name)
-            if not latest or latest.source != LOG or latest.counted or latest.loop is home:
+            if (
+                not latest
+                or latest.source != LOG
+                or latest.counted
+                or latest.loop is home
+                or not latest.furthest
+            ):
                 continue
             if loop and loop.lap is None and latest.loop and loop.step < latest.step:
                 self.steps.begin_phase(loop, latest.step)

@@ -6,7 +6,7 @@ import re
 from collections import deque
 
 from gputui.metrics.counters import Counters
-from gputui.metrics.names import SPLITS, is_result, split_in
+from gputui.metrics.names import AFTERWARDS, SPLITS, is_result, split_in
 from gputui.metrics.pairs import Pair, qualified
 from gputui.metrics.statements import Statement, are_peers
 
@@ -27,6 +27,7 @@ class Sections:
         self._split = ""
         self._placed: dict[str, Statement] = {}  # under that split: each line's names, and who printed it
         self._unplaced: deque[Statement] = deque(maxlen=8)  # the last that printed under no split
+        self._validating: deque[Statement] = deque(maxlen=8)  # they may be given the test set at last
         self._above = self._under_training = ""  # the names of the last line, and of one under that loss
         self._listed: set[str] = set()  # under a heading of the best results
         self._training_is_marked = False  # by a count or a heading, so that the end of a section shows
@@ -97,6 +98,10 @@ class Sections:
             (epoch, before), self._last_summary = self._last_summary, (at.epoch, pairs)
             # After the heading of an evaluation, an epoch's line may come again with other values.
             counted = epoch != at.epoch or [pair[1] for pair in before] != [pair[1] for pair in pairs]
+        if self._split == "test" and statement in self._validating and not (counted or self._placed):
+            return [(name + AFTERWARDS, fuller + AFTERWARDS, value) for name, fuller, value in pairs]
+        if self._split != "test" and pairs and split_in(pairs[0][0]) not in ("", "train", "test"):
+            self._validating.append(statement)
         if not self._split:
             self._unplaced.append(statement)
             self._training_is_marked |= counted or any(split_in(pair[1]) == "train" for pair in pairs[:1])

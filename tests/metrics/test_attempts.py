@@ -151,3 +151,13 @@ def test_a_requeue_is_not_scored_by_the_run_that_it_replaces(lab):
     assert [(job["score"], job["score_caveat"]) for job in lab.json("results", "--pick", "best", 1)] == [
         (0.5, None)
     ]
+
+
+def test_a_resumed_attempt_carries_on_only_the_curves_that_count_their_reports():
+    notes = {"stale": [], "troubles": [], "counted": ["loss"]}
+    attempts = attempts_of({"acc": [0, 1, 2, 3], "loss": [1, 2, 3]}, {"acc": [2, 3, 4], "loss": [1, 2]})
+    curves = joined(attempts, notes={1: notes, 2: notes})
+    assert {name: list(whole(pieces).steps) for name, pieces in curves.items()} == {
+        "acc": [0, 1, 2, 3, 4],
+        "loss": [1, 2, 3, 4, 5],
+    }

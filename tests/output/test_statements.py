@@ -89,8 +89,8 @@ def values(run):
             {"val_acc": [0.1, 0.5, 0.75]},
         ),
         (
-            lines(*(f"step {step} loss={loss}" for step, loss in ((1, 9), (2, 8), (3, 7), (4, 6), (3, 5)))),
-            {"loss": [9, 8, 5, 6]},
+            lines(*(f"step {step} loss={loss}" for step, loss in ("19", "28", "37", "46", "53", "35", "44"))),
+            {"loss": [9, 8, 5, 4, 3]},
         ),
     ],
 )
@@ -287,3 +287,40 @@ def test_a_setting_named_rank_is_none_even_if_rank_0_speaks_later(job):
     assert job().write(lines("rank=8 epoch 1 val_acc=0.5", "[rank 0] saved")).finish().curves["val_acc"] == [
         [1, 0.5]
     ]
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        ["[Epoch 2] val_acc 0.125"],
+        ["Final evaluation on the test set", "[Epoch 2] val_acc 0.125"],
+    ],
+)
+def test_a_last_look_at_an_earlier_checkpoint_erases_nothing(job, ending):
+    text = lines(*(f"[Epoch {epoch}] val_acc 0.{epoch}5" for epoch in (1, 2, 3)), *ending)
+    assert values(job().write(text)) == {"val_acc": [0.15, 0.25, 0.35], "val_acc_afterwards": [0.125]}
+
+
+@pytest.mark.parametrize(
+    ("heading", "expected"),
+    [
+        ("Evaluating", {"eval_acc": [0.15, 0.25], "eval_acc_afterwards": [0.35]}),
+        ("Testing", {"eval_acc": [0.15, 0.25, 0.35]}),
+    ],
+)
+def test_the_test_set_may_be_reported_in_the_words_of_validation(job, heading, expected):
+    headings = heading, heading, "Running the final evaluation on the test set"
+    text = "".join(
+        lines(f"step {n}0 loss 1.{n}", each, f"eval_acc 0.{n}5") for n, each in enumerate(headings, 1)
+    )
+    assert values(job().write(text)) == {"loss": [1.1, 1.2, 1.3], **expected}
+
+
+def test_the_epoch_that_a_job_resumes_from_holds_none_of_its_values(job):
+    run = job().write(lines("Resumed from epoch 4", "loss 0.5", "loss 0.25")).finish()
+    assert run.curves == {"loss": [[1, 0.5], [2, 0.25]]}
+
+
+def test_a_rank_may_be_told_by_its_device(job):
+    run = job().write(lines("[cuda:0] epoch 1 loss 0.5", "[cuda:1] epoch 1 loss 0.25"))
+    assert values(run) == {"loss": [0.5], "rank1/loss": [0.25]}

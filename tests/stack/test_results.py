@@ -37,8 +37,10 @@ arguments = transformers.TrainingArguments(
     logging_steps=2, save_strategy="no", report_to=sys.argv[1], use_cpu=True)
 model = transformers.BertForSequenceClassification(config)
 trainer = transformers.Trainer(model, arguments, train_dataset=Data(0), eval_dataset=Data(0))
+untrained = [trainer.evaluate()] if sys.argv[3:] else []
+print(*untrained)
 trainer.train()
-validation = [row["eval_loss"] for row in trainer.state.log_history if "eval_loss" in row]
+validation = [row["eval_loss"] for row in untrained + trainer.state.log_history if "eval_loss" in row]
 open("truth", "w").write(repr([validation, trainer.evaluate(Data(1))["eval_loss"]]))
 """
 
@@ -46,10 +48,10 @@ open("truth", "w").write(repr([validation, trainer.evaluate(Data(1))["eval_loss"
 @pytest.mark.parametrize(
     ("report_to", "name"), [("none", "eval_loss"), ("tensorboard", "eval/loss"), ("wandb", "eval/loss")]
 )
-@pytest.mark.parametrize("every", [4, 5])
-def test_transformers_is_ranked_by_validation_and_not_by_a_later_test(lab, report_to, name, every):
+@pytest.mark.parametrize("how", [[4], [5], [4, "baseline"]], ids=str)
+def test_transformers_is_ranked_by_validation_and_not_by_a_later_test(lab, report_to, name, how):
     provide(lab, "transformers")
-    lab.add("python", lab.write("t.py", TRAINER), report_to, every)
+    lab.add("python", lab.write("t.py", TRAINER), report_to, *how)
     ended(lab)
     validation, test = eval(lab.read("truth"))
     found = curves(lab, 1)
@@ -57,6 +59,40 @@ def test_transformers_is_ranked_by_validation_and_not_by_a_later_test(lab, repor
     if report_to != "none":  # it prints nothing after training
         assert [value for _, value in found[f"{name}_afterwards"]] == pytest.approx([test], rel=2e-3)
     assert lab.json("results", 1)[0]["score"] == pytest.approx(validation[-1], rel=2e-3)
+
+
+@pytest.mark.parametrize(("report_to", "name"), [("none", "eval_loss"), ("tensorboard", "eval/loss")])
+def test_transformers_is_not_ranked_by_its_untrained_model(lab, report_to, name):
+    provide(lab, "transformers")
+    script = TRAINER.replace('eval_strategy="steps"', 'eval_strategy="no"') + "print(trainer.evaluate())"
+    lab.add(
+        "python",
+        lab.write("t.py", script.replace("trainer.evaluate(Data(1))", "untrained[0]")),
+        report_to,
+        4,
+        1,
+    )
+    ended(lab)
+    [(_, untrained), (step, trained)] = curves(lab, 1)[name]
+    assert (step, lab.json("results", 1)[0]["score"]) == (12, trained)
+    assert trained < untrained
+
+
+WANDB = """
+import os, wandb
+rank = int(os.environ.get("RANK", 0))
+with wandb.init(group="ranks") as run:
+    for epoch in (1, 2, 3):
+        run.log({"loss": 1 / epoch})
+        run.log({"acc": epoch / 4 - rank / 8})
+    run.log({"acc": 0.125})
+"""
+
+
+def test_wandb_is_ranked_by_rank_0_and_not_by_a_last_test(lab):
+    lab.add(f"torchrun --nproc-per-node 2 {lab.write('t.py', WANDB)}")
+    metrics = ended(lab)[0]["metrics"]
+    assert (metrics["acc"], metrics["rank1/acc"], metrics["acc_afterwards"]) == (0.75, 0.625, 0.125)
 
 
 WRITERS = """

@@ -71,6 +71,11 @@ def _first_entry_of(run: str) -> bytes:
     return _start_of(f"{os.path.dirname(run)}/logs/debug.log", 200)
 
 
+def _pid_of_run(run: str) -> int:
+    pid = _first_entry_of(run).partition(b" [")[0].rpartition(b":")[2]
+    return int(pid) if pid.isdigit() else 0
+
+
 def _by_age(path: str) -> tuple[bool, bytes, str]:
     """An event file's name begins with its second, but a W&B run's is random. Folders break ties."""
     is_a_table = path.endswith(".csv")
@@ -164,8 +169,8 @@ class Finder:
         return path in self._written and not self.processes.another_job_writes(path)
 
     def writer_of(self, path: str) -> tuple[int, int]:
-        """Return the pid and the rank of an event file's; each is 0 where it is unknown."""
-        pid = _writer_of(path)[2] or 0
+        """Return the pid and the rank of its writer; each is 0 where it is unknown."""
+        pid = _pid_of_run(path) if self.files[path] == WANDB else _writer_of(path)[2] or 0
         return pid, (pid and rank_of(pid)) or self.processes.ranks.get(pid, 0)
 
     @property
@@ -289,10 +294,9 @@ class Finder:
         if not self._written.isdisjoint((path, f"{logs}/debug.log", f"{logs}/debug-internal.log")):
             return True
         # A run may begin and end between two looks. Its log names the pid, though not the host.
-        pid = _first_entry_of(path).partition(b" [")[0].rpartition(b":")[2]
-        if not pid.isdigit() or self.processes.on_slurm:
+        if not (pid := _pid_of_run(path)) or self.processes.on_slurm:
             return None
-        return True if self.processes.had(int(pid), int(_changed_at(f"{logs}/debug.log"))) else None
+        return True if self.processes.had(pid, int(_changed_at(f"{logs}/debug.log"))) else None
 
     def _owns_table(self, path: str) -> bool | None:
         if path in self._written and not self.processes.another_job_writes(path):

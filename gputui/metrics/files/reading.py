@@ -76,7 +76,8 @@ class MetricFiles:
         if kind == WANDB:
             from gputui.metrics.files.wandb import RunFile
 
-            return RunFile(path, self._curves, self._run_counts, number=len(self._files))
+            _, rank = self._finder.writer_of(path)
+            return RunFile(path, self._curves, self._run_counts, len(self._files), rank)
         from gputui.metrics.files.events import EventNames
 
         self._event_names = self._event_names or EventNames(self._curves)

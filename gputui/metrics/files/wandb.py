@@ -63,10 +63,11 @@ def _nested(name: str, text: bytes) -> dict[str, float]:
 
 
 class RunFile(GrowingFile):
-    def __init__(self, path: str, curves: Curves, counts: Counts, number: int) -> None:
+    def __init__(self, path: str, curves: Curves, counts: Counts, number: int, rank: int = 0) -> None:
         """A job's runs share the `counts`, so that one with a later `number` carries the curves on."""
         super().__init__(path)
         self._curves, self._counts, self._number = curves, counts, number
+        self._prefix = f"rank{rank}/" if rank else ""
         self._pieces: bytearray | None = None
         self._rows = 0
         self._definitions: dict[str, Declared] = {}
@@ -135,7 +136,7 @@ class RunFile(GrowingFile):
             self._take_row(numbers, int(own))
             self._rows += 1
         elif record.HasField("summary"):  # those with a key were set by the script, as in `run.summary[…] =`
-            values = _metrics(_numbers(item for item in record.summary.update if item.key))
+            values = self._metrics(_numbers(item for item in record.summary.update if item.key))
             self._curves.record(values, WANDB_SUMMARY, lap=self._number)
             for name in list(values)[:MOST_METRICS]:
                 self._curves.summaries.setdefault(name, {})[self.path] = values[name]
@@ -167,7 +168,7 @@ class RunFile(GrowingFile):
         self._fold = fold if (fold := fold_among(numbers)) is not None else self._fold
         if named is not None and any(name.endswith("train_runtime") for name in numbers):
             self._curves.end_training(WANDB, named)
-        for name, value in _metrics(numbers).items():
+        for name, value in self._metrics(numbers).items():
             if named is not None:
                 self._record(name, named, value, at, epoch=epoch)
             elif epoch is not None and self._goes_by_epochs(name, (epoch, own_step, value, at)):
@@ -209,6 +210,6 @@ class RunFile(GrowingFile):
         self._curves.record({name: value}, WANDB, own, COARSE if in_epochs else EXACT, at, lap, self._fold)
         self._curves.note_unit([name], WANDB, in_epochs)
 
-
-def _metrics(numbers: dict[str, float]) -> dict[str, float]:
-    return {name: value for name, value in numbers.items() if name[:1] != "_" and name not in COUNTERS}
+    def _metrics(self, numbers: dict[str, float]) -> dict[str, float]:
+        names = (name for name in numbers if name[:1] != "_" and name not in COUNTERS)
+        return {self._prefix + name: numbers[name] for name in names}
