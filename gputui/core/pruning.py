@@ -24,6 +24,7 @@ class TrialCurve(NamedTuple):
     values: Sequence[float]
     length: float | None = None  # the steps that it will have had by its end
     fold_ends: Sequence[float] = ()  # past the first, a value is the mean of the folds that have ended
+    budget: str = ""  # the values of those parameters that may set its length, such as `epochs`
 
     @property
     def gap(self) -> float | None:
@@ -42,7 +43,13 @@ class _Mark(NamedTuple):
     step: float
     cost: float
     cost_before: float | None
-    folds: int  # that had ended by then. It is compared only with marks that have as many.
+    folds: int  # that had ended by then
+    budget: str
+    is_a_share: bool  # of a length that is known
+
+    def is_like(self, other: _Mark) -> bool:
+        is_as_far = self.budget == other.budget or (self.is_a_share and other.is_a_share)
+        return is_as_far and self.folds == other.folds
 
 
 class _Trial(NamedTuple):
@@ -73,7 +80,8 @@ class Pruner:
         self._seeds = {job: tuple(setting) for setting in settings for job in setting}
         self.awaiting_seeds: set[int] = set()  # trials whose other seeds the search has yet to draw
         self._trials: dict[int, _Trial] = {}
-        self._dropped: set[int] = set()
+        self._pruned: set[int] = set()
+        self._lost: set[int] = set()  # they ended with no result, for any other reason
         self._scales = [1.0]
         self._furthest = 0.0
         self._length = 0.0  # of the longest trial that succeeded
@@ -107,6 +115,8 @@ class Pruner:
         if scale != 1:
             slack = 1 - _SAME_SHARE
         marks, least, done = [], inf, 0
+        # W&B's rule counts reports, whatever the lengths.
+        is_a_share = self._stopping["counts_reports"] or bool(curve.length and self._stopping.get("length"))
         for rung in takewhile(lambda rung: rung * slack <= positions[-1] * scale, self._rungs()):
             index = min(count - 1, bisect_left(positions, rung * slack / scale))
             least, done = min(least, self._least(curve.values[done:index])), index
@@ -116,7 +126,8 @@ class Pruner:
                 before = cost
             elif self._stopping["pick"] == "best":
                 cost, before = min(cost, least), least if index else None
-            marks.append(_Mark(positions[index] * scale, curve.steps[index], cost, before, folds))
+            place = positions[index] * scale, curve.steps[index]
+            marks.append(_Mark(*place, cost, before, folds, curve.budget, is_a_share))
         least = (
             self._least(curve.values[-1:])
             if curve.fold_ends
@@ -125,11 +136,17 @@ class Pruner:
         self._trials[job] = _Trial(marks, positions[-1] * scale, least, progress, curve.steps[-1])
         self._furthest = max(self._furthest, positions[-1] * scale)
 
-    def note_end(self, job: int, succeeded: bool, dropped: bool) -> None:
-        if succeeded and job in self._trials:
+    def note_end(self, job: int, succeeded: bool, pruned: bool) -> None:
+        if not succeeded:
+            (self._pruned if pruned else self._lost).add(job)
+        elif job in self._trials:
             self._length = max(self._length, self._trials[job].position)
-        if dropped:
-            self._dropped.add(job)
+
+    def forget(self, job: int) -> None:
+        """It is to run again, perhaps with other code."""
+        self._trials.pop(job, None)
+        self._pruned.discard(job)
+        self._lost.discard(job)
 
     def observe(
         self,
@@ -147,7 +164,6 @@ class Pruner:
         # Its verdict may have been put off, until it was seen that its rung is not the end.
         was_open = self._is_open(self._setting_of(job, active))
         self.remember(job, curve, progress)
-        self._dropped.discard(job)
         has_arrived = job in self._trials and len(self._trials[job].marks) > before
         verdicts = {}
         for other in running if has_arrived else {job}.intersection(running):
@@ -214,9 +230,9 @@ class Pruner:
             if trial and rung < len(trial.marks):
                 mark = trial.marks[rung]
                 cost = mark.cost if mark.position <= judged.position * slack else mark.cost_before
-                if cost is not None and mark.folds == judged.folds:
-                    yield cost
-            elif self._stopping["rule"] == "median" and not self._dropped.isdisjoint(seeds):
+                if cost is not None and mark.is_like(judged):
+                    yield cost if self._lost.isdisjoint(seeds) else inf  # it cannot win, so it sets no bar
+            elif self._stopping["rule"] == "median" and not self._pruned.isdisjoint(seeds):
                 yield inf  # or each rung would halve the survivors again
 
     def _rungs(self) -> Iterator[float]:

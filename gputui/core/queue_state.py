@@ -292,7 +292,7 @@ class QueueState:
     def ended(self, job: ActiveJob, outcome: Outcome) -> None:
         self.sizing.ended(job, outcome)
         if job.family.pruner:
-            job.family.pruner.note_end(job.id, outcome.state == SUCCEEDED, _was_dropped(outcome))
+            job.family.pruner.note_end(job.id, outcome.state == SUCCEEDED, isinstance(outcome.cause, Pruned))
         again = self._prepare_another_attempt(job, outcome)
         self._release(job)
         if again:
@@ -373,6 +373,8 @@ class QueueState:
 
     def _wait(self, job: ActiveJob, now: float) -> None:
         """Put a waiting job where its gates say: among the ready ones, outside them, or to its end."""
+        if job.family.pruner:
+            job.family.pruner.forget(job.id)
         for gate in job.gates:
             if gate.is_shut:
                 self._end(job, _skipped(gate, now))

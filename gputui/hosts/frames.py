@@ -13,7 +13,7 @@ from typing import Any
 from gputui import __version__
 
 RELEASE = __version__
-VERSION = 4  # it grows with any change to the methods that can be called, or to their types
+VERSION = 5  # it grows with any change to the methods that can be called, or to their types
 GREETING = b"\ngputui-wire "  # whatever comes before it was printed by start-up files
 LARGEST = 128 << 20  # bytes of one message
 BEAT = 1.0  # seconds between two signs of life from a host

@@ -36,6 +36,7 @@ def rank_across(
         ranking.pruned |= part.pruned
         ranking.diverged |= part.diverged
         ranking.missed |= part.missed
+        ranking.outdated |= part.outdated
         ranking.several_runs |= part.several_runs
     ranking.ids = sorted(ranking.states)
     put_in_order(ranking)

@@ -238,6 +238,8 @@ def parse_note(value: object) -> str:
 def parse_globs(value: object) -> list[str]:
     globs = [parse_word(item) for item in _items(value)]
     for glob in globs:
+        if glob.endswith((".json", ".jsonl", ".log", ".txt", ".tsv")):
+            raise InputError(f"{glob!r} is no event file, W&B file or CSV; print its lines to have them read")
         for first, last in re.findall(r"\[[^]]*?([^]!])-([^]])[^]]*\]", glob):
             if first > last:
                 raise InputError(f"{glob!r} has the empty range {first}-{last}")

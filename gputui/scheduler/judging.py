@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import time
 from dataclasses import dataclass, field
 from math import isfinite
@@ -12,11 +13,11 @@ from gputui.core.pruning import Pruner, TrialCurve
 from gputui.core.queue_state import QueueState
 from gputui.metrics.names import split_in
 from gputui.metrics.series import Series
-from gputui.model.causes import NotFinite
+from gputui.model.causes import NotFinite, Pruned
 from gputui.model.folds import folds_in
 from gputui.model.option_types import Pick
 from gputui.model.report import Declared, MetricNotes, Report
-from gputui.model.states import RUNNING, SUCCEEDED
+from gputui.model.states import ENDED, RUNNING, SUCCEEDED
 from gputui.store.database import Database
 from gputui.store.designs import design_of, family_of, read_members
 from gputui.store.histories import Histories
@@ -28,6 +29,9 @@ from gputui.sweeps.repeats import runs_of_a_setting
 from gputui.sweeps.scoring import first_result, hold_several_runs, judged_by_folds, open_runs
 
 PATIENCE_SECONDS, PATIENCE_PROGRESS = 900, 1 / 3  # a trial should have shown the metric by either
+_OF_LENGTH = re.compile(
+    r"(?i)(?:.*\.)?(?:(?:max|num|n|total|train|training)[_-]?)*(?:e|ep|epochs?|(?:time)?steps|iter\w*|episodes)"
+)
 
 
 @dataclass
@@ -43,6 +47,7 @@ class _Seen:
     has_succeeded: bool = False
     runs: dict[int, int] = field(default_factory=dict)  # of each trial whose steps have started over
     notes: dict[int, MetricNotes | None] = field(default_factory=dict)  # as last reported; the store lags
+    params: dict[int, dict[str, str]] = field(default_factory=dict)
     refereed: Goal | None = None
 
     def goal(self) -> Goal:
@@ -108,8 +113,10 @@ class Judging:
         seen.notes[job.id] = notes
         is_sure = not (has_missed or seen.why_not_steered(goal) or seen.may_yet_have_a_rival(goal))
         if family.stopping and goal.metric in latest and is_sure:
-            for _, series in self._histories.series([job.id], goal.metric):
-                curve = _curve(series, goal, notes)
+            for _, series in self._histories.series([job.id], goal.metric, fresh=True):
+                if job.id not in seen.params:
+                    seen.params[job.id] = read_records(self._database, [job.id])[0].params
+                curve = _curve(series, goal, notes, seen.params[job.id])
                 # A running trial that claims to be done has a bar for each epoch, and no more.
                 known_progress = 1 if succeeded else progress if progress and progress < 1 else None
                 if curve.steps and self._queue.find_rungs(family, curve, known_progress):
@@ -170,10 +177,12 @@ class Judging:
         # A running trial's points reach the disk before its report, which has its length, gets here.
         notes = {each.job: each.notes for each in members if each.notes or each.state != RUNNING} | reported
         known = [each for each in ids if each != job.id and each in notes]
-        for other, series in self._histories.series(known, goal.metric):
-            if (curve := _curve(series, goal, notes[other])).steps:
+        for other, series in self._histories.series(known, goal.metric, fresh=True):
+            member = others[other]
+            if (curve := _curve(series, goal, notes[other], member.params or {})).steps:
                 pruner.remember(other, curve)
-                pruner.note_end(other, others[other].state == SUCCEEDED, others[other].was_dropped)
+                if member.state in ENDED:
+                    pruner.note_end(other, member.state == SUCCEEDED, member.stop_cause == Pruned.kind)
         return pruner
 
     def troubles(self) -> list[str]:
@@ -199,14 +208,13 @@ class Judging:
         return troubles
 
 
-def _curve(series: Series, goal: Goal, notes: MetricNotes | None) -> TrialCurve:
+def _curve(series: Series, goal: Goal, notes: MetricNotes | None, params: dict[str, str]) -> TrialCurve:
     notes = notes or {"stale": [], "troubles": []}
-    metric, length = goal.metric, notes.get("length")
-    if folds := folds_in(notes, metric):
-        judged = judged_by_folds(series, goal, folds)
-        return TrialCurve(
-            metric, judged.steps, judged.values, length, [fold.last_step for fold in folds[:-1]]
-        )
-    if first_result(series, metric):
-        return TrialCurve(metric, series.steps[1:], series.values[1:], length)
-    return TrialCurve(metric, series.steps, series.values, length)
+    metric, folds = goal.metric, folds_in(notes, goal.metric)
+    if folds:
+        series = judged_by_folds(series, goal, folds)
+    elif first_result(series, metric):
+        series = Series(series.steps[1:], series.values[1:], series.times[1:])
+    fold_ends = [fold.last_step for fold in folds[:-1]]
+    budget = " ".join(value for name, value in params.items() if _OF_LENGTH.fullmatch(name))
+    return TrialCurve(metric, series.steps, series.values, notes.get("length"), fold_ends, budget)

@@ -39,8 +39,11 @@ class Histories:
         succeeded = [attempt for attempt, state, _ in rows if state == SUCCEEDED]
         return joined(attempts, succeeded, {attempt: from_json(notes) for attempt, _, notes in rows if notes})
 
-    def series(self, ids: list[int], metric: str) -> Iterator[tuple[int, Series]]:
-        """Yield the series of the jobs that have any. One is not to be changed, and it may grow."""
+    def series(self, ids: list[int], metric: str, fresh: bool = False) -> Iterator[tuple[int, Series]]:
+        """Yield the series of the jobs that have any. One is not to be changed, and it may grow.
+
+        A `fresh` one has a point from the job's latest attempt.
+        """
         is_kept = len(ids) <= _MOST_KEPT_FILES  # or each would only push another out
         for job_id, last, shown, root in self._rows(ids):
             # Whether an attempt has resumed or started over may show only in its other metrics.
@@ -48,9 +51,9 @@ class Histories:
             if shown == 1:
                 found = attempts[1].get(metric)
             else:
-                pieces = self._joined(job_id, attempts).get(metric)
-                found = whole(pieces) if pieces else None
-            if found:
+                pieces = self._joined(job_id, attempts).get(metric, [])
+                found = whole(pieces) if not fresh or last in dict(pieces) else None
+            if found and (shown == last or not fresh):
                 yield job_id, found
 
     def origins(self, job_id: int) -> dict[str, str]:

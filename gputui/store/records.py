@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from gputui.model.causes import CauseKind
+from gputui.model.causes import DROPPED, CauseKind
 from gputui.model.records import AttemptRecord, Dependency, JobRecord, notes_in_words, stall_in_words
 from gputui.model.states import SUCCEEDED, State
 from gputui.store.database import IN_LIST, Database, Stored, columns_of, from_json, from_text, id_list
@@ -17,10 +17,11 @@ from gputui.system.home import job_folder, log_path
 # A rerun that was called off, or that failed before it reported anything, must not hide what the job had
 # achieved. This is the attempt whose metrics stand in for the job `j`'s: the last that succeeded or, if it
 # has none of its own, the last that had any.
-_STAND_IN = """CASE WHEN j.attempt > 1 AND (
-    j.state IN ('cancelled', 'skipped') OR (j.state IN ('failed', 'timeout', 'lost') AND j.metrics IS NULL)
+_STAND_IN = f"""CASE WHEN j.attempt > 1 AND (
+    (j.state IN ('cancelled', 'skipped') AND ifnull(j.stop_cause, '') NOT IN {DROPPED})
+    OR (j.state IN ('failed', 'timeout', 'lost') AND j.metrics IS NULL)
 ) THEN (
-    SELECT a.{} FROM attempts a WHERE a.job = j.id AND a.metrics IS NOT NULL
+    SELECT a.{{}} FROM attempts a WHERE a.job = j.id AND a.metrics IS NOT NULL
     AND (a.state = 'succeeded' OR j.metrics IS NULL)
     ORDER BY a.state = 'succeeded' DESC, a.attempt DESC LIMIT 1
 ) END"""

@@ -24,6 +24,7 @@ from gputui.store.listing import read_ids
 from gputui.store.records import EACH_METRIC, SHOWN_ATTEMPT, SHOWN_NOTES
 from gputui.sweeps.gains import StoppedEarly
 from gputui.sweeps.runs import Run, varying_config
+from gputui.sweeps.space import Listed
 
 _VARIABLE = re.compile(r"\$\{?(?!(?:GPUTUI|SLURM)_|(?:HOME|USER|PWD|PATH|HOSTNAME|TMPDIR)\b)([A-Za-z_]\w*)")
 _BEAR_ON_A_SCORE = ('"declared"', 'folds"', '"runs"', '"starts"', '"stale":["')
@@ -140,6 +141,10 @@ class StoredTrials:
         """If the ranked trials ran different versions of the code, list those of each, the oldest first."""
         return self._versions
 
+    def outdated(self) -> list[int]:
+        is_one_sweep = len(self._designs) == 1 and None not in self._designs
+        return [job for jobs in self._versions[:-1] for job in jobs] if is_one_sweep else []
+
     @cached_property
     def _versions(self) -> list[list[int]]:
         rows = self._database.rows(
@@ -183,7 +188,7 @@ class StoredTrials:
         )
         runs, variables, setting = [], cache(self._variables_of), cache(self._inherited_setting)
         grids = {
-            (sweep, family)
+            (sweep, family): self._sizes_of(sweep, family, design)
             for sweep, designs in self._designs.items()
             for family, design in designs.items()
             if design["search"] == "grid" or "repeated" in design
@@ -197,8 +202,16 @@ class StoredTrials:
             read = _VARIABLE.findall(command) if isinstance(command, str) else []
             inherited = {key: value for key in read if key not in own and (value := setting(spec, key))}
             grid = family if (sweep, family) in grids else None
-            runs.append(Run(job, sweep, params, command, logged, from_text(name), place, inherited, grid))
+            name, sizes = from_text(name), grids.get((sweep, family), {})
+            runs.append(Run(job, sweep, params, command, logged, name, place, inherited, grid, sizes))
         return runs
+
+    def _sizes_of(self, sweep: int | None, family: str, design: Design) -> dict[str, int]:
+        """A value that a setting lacks has been removed, unless it may only have been left out here."""
+        sql = f"SELECT 1 FROM jobs j WHERE sweep = ? AND family = ? AND NOT ({self._where}) LIMIT 1"
+        if design["search"] != "grid" or self._database.value(sql, sweep, family):
+            return {}
+        return {name: Listed(dimension).size for name, dimension in design["dimensions"].items()}
 
     def _variables_of(self, spec: int) -> dict[str, str]:
         options = from_json(self._database.value("SELECT options FROM specs WHERE id = ?", spec))

@@ -67,7 +67,7 @@ def group_over(
                 params[key] = common_value(values)
         figures = mean_and_deviation([ranking.scores[job].value for job in counted])
         present = len({one.value(name) for one in members})
-        planned = max(present, *(widest[one.sweep, one.grid] for one in members))
+        planned = max(present, *(one.sizes.get(name, widest[one.sweep, one.grid]) for one in members))
         groups.append(
             Group(params, [one.job for one in members], counted, *figures, planned, planned - present)
         )

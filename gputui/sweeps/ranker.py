@@ -31,6 +31,9 @@ class Trials(Protocol):
     def missed(self) -> list[int]:
         """Return those that may have run edited code in place of what was submitted."""
 
+    def outdated(self) -> list[int]:
+        """Return those that ran another version of the code than the newest, if all are of one sweep."""
+
     def metric_names(self) -> list[str]:
         """Return all that any trial has, in the order in which they first appear."""
 
@@ -63,6 +66,7 @@ def rank(trials: Trials, rule: Rule, before: Ranking | None = None) -> Ranking:
     ranking.pruned = set(trials.stopped_as(states.PRUNED))
     ranking.diverged = set(trials.stopped_as(states.DIVERGED))
     ranking.missed, ranking.repeated = set(trials.missed()), trials.repeated()
+    ranking.outdated = set(trials.outdated())
     chosen = rule.metric or headline_metric(reported)
     if chosen is None:
         return ranking

@@ -59,6 +59,7 @@ class Ranking:
     pruned: set[int] = field(default_factory=set)
     diverged: set[int] = field(default_factory=set)
     missed: set[int] = field(default_factory=set)
+    outdated: set[int] = field(default_factory=set)  # later trials of their sweep ran edited code
     several_runs: set[int] = field(default_factory=set)
     placed: int = 0  # so many of `ids` are results
     running: int = 0  # so many follow them, which still run and have a score
@@ -136,7 +137,9 @@ class Ranking:
         has_diverged = isfinite(score.value) and not isfinite(score.last_value)
         rivals = self.goal.rivals and f"by {self.goal.metric}, not {' or '.join(self.goal.rivals)}"
         folds = f"mean of {score.folds} folds" if score.folds else None
-        return [each for each in (score.doubt, has_diverged and "not finite later", rivals, folds) if each]
+        code = job in self.outdated and "older code"
+        doubts = score.doubt, has_diverged and "not finite later", rivals, code, folds
+        return [each for each in doubts if each]
 
     def remarks(self, job: int) -> list[str]:
         """Return the mean that gave it its place, and its doubts."""

@@ -24,6 +24,7 @@ class Run:
         default_factory=dict
     )  # the submitter's variables that its command reads
     grid: str | None = None  # its submission, if that gave every setting the same values
+    sizes: dict[str, int] = field(default_factory=dict)  # how many values, if all its trials are being ranked
 
     @property
     def in_words(self) -> str:

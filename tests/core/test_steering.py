@@ -188,3 +188,13 @@ def test_a_search_that_has_failed_leaves_the_gpus_to_others():
     rig.queue.returned(rig.jobs[1], 0)
     assert rig.step() == ["update 1", "launch 3 on 0"]
     assert rig.why(2) == "the search failed"
+
+
+@pytest.mark.parametrize("state", ["failed", "timeout"])
+def test_a_trial_that_can_no_longer_win_sets_no_bar(state):
+    race = Race()
+    race.report(1, [0.7, 0.8, 0.9])
+    race.rig.end(1, state)
+    assert race.report(2, [0.1, 0.2, 0.3]) == []
+    race.report(3, [0.1, 0.2, 0.4])
+    assert race.report(4, [0.1, 0.1, 0.1]) == [4]

@@ -145,3 +145,23 @@ def test_a_column_that_serves_two_splits_is_two_curves(lab, tables):
     lab.run("add", "--wait", "--metrics-from", "out", "sleep 0.05; mkdir out; cp *.csv out")
     points = sorted((point["name"], point["step"], point["value"]) for point in lab.json("metrics", 1))
     assert points == [("train_acc", 1, 0.75), ("train_acc", 2, 1), ("val_acc", 1, 0.25), ("val_acc", 2, 0.5)]
+
+
+def test_a_winner_that_ran_older_code_says_so_everywhere_and_costs_the_newer_nothing(lab):
+    for digit in (9, 5):
+        lab.write("t.sh", f"echo val_acc=0.{digit}$1")
+        lab.run("add", "--wait", "--name", "s", "--metric", "val_acc", "--matrix", "x=1,2", "sh t.sh {x}")
+    assert [row["score_caveat"] for row in lab.json("results", "s")] == ["older code"] * 2 + [None] * 2
+    assert lab.json("summary")["sweeps"][0]["caveat"] == "older code"
+    assert lab.json("rm", "--except-best", 1, "s")["done"] == [1, 3]
+
+
+def test_means_say_so_when_every_setting_has_had_seeds_removed(lab):
+    add(lab, "val_acc", "echo val_acc=0.{x}{seed}", "--matrix", "x=5,9", "--matrix", "seed=0..2")
+    assert [row["caveat"] for row in lab.json("results", 1, 4, "--over", "seed")] == [None, None]
+    lab.run("rm", 1, 4)
+    assert [row["caveat"] for row in lab.json("results", "s", "--over", "seed")] == ["without 1 removed"] * 2
+
+
+def test_a_metric_file_of_a_kind_that_is_not_read_is_refused(lab):
+    assert "no event file" in lab.run("add", "--metrics-from", "log.jsonl", "true", status=2).stderr

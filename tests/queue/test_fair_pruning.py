@@ -101,3 +101,20 @@ def test_a_name_that_fits_two_series_prunes_nothing_until_one_is_chosen(lab):
     kept = survivors(lab, "x")
     assert "1" in kept
     assert "4" not in kept
+
+
+def test_a_sweep_that_is_run_again_is_not_held_to_its_earlier_values(lab):
+    flags = ("--metric", "val_acc", "--max-parallel", 1, "--matrix", "x=0.5,0.6")
+    run(lab, "epoch {epoch}/9 val_acc={x + 0.3}", *flags, names=["x"])
+    assert survivors(lab, "x") == ["0.5", "0.6"]
+    lab.write("line", "epoch {epoch}/9 val_acc={1 - x}")
+    lab.run("requeue", "s")
+    assert survivors(lab, "x") == ["0.5"]
+    assert [(row["score"], row["score_caveat"]) for row in lab.json("results")][1] == (0.4, "pruned")
+
+
+def test_trials_whose_lengths_show_only_in_a_parameter_are_not_compared_at_equal_steps(lab):
+    line = "for e in $(seq {epochs}); do echo epoch $e val_acc=$((e * 900 / {epochs})).5; sleep 0.15; done"
+    flags = ("--gpus", 0, "--metric", "val_acc", "--early-stop", "asha", "--min-step", 2, "--max-parallel", 1)
+    lab.run("add", *flags, "--matrix", "epochs=6,18", line)
+    assert survivors(lab, "epochs") == ["6", "18"]
