@@ -16,7 +16,7 @@ _TQDM = re.compile(
 _TQDM_CLOCK = re.compile(r" \[\d+:\d\d")
 _CUT_SHORT = re.compile(r"(.*\d%\|.\| \S+ \[)(?:[\d:<?]+, ([^]]*(?:=0\.0*[1-9]\d\d+$|(?=,))))?[^]]*")
 _ULTRALYTICS = re.compile(r"(?<=: ) {0,2}\d{1,3}% [━╸─]{1,80} (\d{1,15})/(\d{1,15})\b(?! +\d+:\d\d:)()().*")
-RICH = re.compile(r"[━╸╺][━╸╺ ]{0,200} (\d{1,15})/(\d{1,15})(?= +\d+:\d\d:\d\d)()(.*)")
+RICH = re.compile(r"[━╸╺][━╸╺ ]{0,200} (\d{1,15})/(\d{1,15})(?= +[\d-]+:[\d-]{2}:[\d-]{2})()(.*)")
 KERAS = re.compile(r" *(\d{1,15})/(\d{1,15}|Unknown) (?:━|\[[=>.]+\]|- \d+s)")
 _SIDE_TASK = re.compile(
     r"(?<![a-z])(?:val|valid|validat\w+|eval|evaluat\w+|test|testing|sanity|predict\w*|(?:down|up)?load(?:ing)?"

@@ -49,6 +49,7 @@ class Counters:
         self.epoch, self.epochs = epoch, epochs
         self.step, self.total, self.unit = step, total, unit
         self.overall: Counters | None = None  # the step of the whole job, where it is stated beside another
+        self.has_values = False  # on a bar
         self.lead = ""  # what comes before the innermost count
 
     def __bool__(self) -> bool:

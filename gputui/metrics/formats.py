@@ -146,7 +146,10 @@ class FormatReader:
         if self._columns.read_header(label):
             return
         row = self._columns.expects_row and self._columns.read_row(label, self._curves.ranking_metric)
-        pairs, lowered = row[0] if row else self._pairs(f"{label} {bar[4]}"), label.lower()
+        pairs, lowered = (
+            row[0] if row else self._pairs(f"{label} {bar[4].replace('best_epoch', 'epoch')}"),
+            label.lower(),
+        )
         if bar[3].endswith(("B/s", "s/B")) or is_side_task(label):
             self._recorder.record_aside(pairs)
             self._prints.sections.evaluating(last_split(lowered))
@@ -160,13 +163,14 @@ class FormatReader:
             self._progress.lightning.bar(label, bar[4], done, total)
         self._progress.read_fold(lowered)
         at = self._state_epoch(lowered, is_rich := bar.re is RICH)
-        at.step, at.total = done, total
+        at.step, at.total, at.has_values = done, total, bool(pairs)
         at.unit = "inner bar" if is_nested else "rich bar" if is_rich else "bar"
         loop, sections = self._steps.loop(at), self._prints.sections
         self._rich_loop = loop if is_rich else None
         says_training = at.epoch is not None or "train" in lowered
-        if pairs and not is_nested and sections.is_second_loop(self._steps.stated_epoch, at, says_training):
-            self._recorder.record(qualified(pairs, "eval"), kind=REDRAWN)
+        epoch = self._steps.stated_epoch
+        if pairs and not is_nested and sections.is_second_loop(epoch, at, "train" in lowered, loop.restarted):
+            self._recorder.record_aside(qualified(pairs, "eval"), adds_its_split=True)
             return
         self._recorder.record(pairs, loop, REDRAWN)
         if pairs or says_training:

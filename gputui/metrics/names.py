@@ -49,7 +49,7 @@ _SETTING = re.compile(
 )
 _COEFFICIENT = re.compile(r"(?:dice|iou|jacc?ard|corr\w*)_coef\w*$")  # a result, unlike `entropy_coef`
 _TIMING = re.compile(
-    r"(?:^|[_/.-])(?:time|runtime|elapsed|duration|remaining|clock|secs?|seconds?|ms|hrs|hours|speed|(?:through|e?t)puts?|[fisuw]ps"
+    r"(?:^|[_/.-])(?:time|runtime|elapsed|dur|duration|remaining|clock|secs?|seconds?|ms|hrs|hours|speed|(?:through|e?t)puts?|[fisuw]ps"
     r"|mem|memory|v?ram|gb|mb|[gmt]?flop?s|mfu)(?:$|[_/.-])|(?:reader|batch|data)_cost$|(?:/|_per_)s$|persec|^(?:data|[bd]?t|step_avg)$"
     r"|^(?:data|updt|step|iter|wall|train|val)_(?:s|t|min)$"
 )

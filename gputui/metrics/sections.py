@@ -71,10 +71,13 @@ class Sections:
         is_proved = split and line == first and not any(map(split_in, line[2]))
         return [(name, f"{split}_{name}") for name in line[2] if is_proved]
 
-    def is_second_loop(self, epoch: float | None, at: Counters, says_training: bool) -> bool:
+    def is_second_loop(
+        self, epoch: float | None, at: Counters, says_training: bool, recurs: bool = False
+    ) -> bool:
         """A shorter loop after an epoch's first is an evaluation, even if it prints the same names."""
         first_epoch, first = self._first_loop
-        if epoch is None or epoch != first_epoch or not 0 < at.total < first.total - 1 or says_training:
+        is_shorter = 0 < at.total < first.total - 1
+        if (epoch is None and not recurs) or epoch != first_epoch or not is_shorter or says_training:
             self._first_loop = epoch, at
             return False
         return at.unit == first.unit and (first.step or 0) * 2 >= first.total

@@ -24,13 +24,19 @@ class TrainingLoop:
         self.epoch: float | None = None
         self._running_count = RunningCount()
         self._per_epoch = False  # it is known to start over with each epoch
-        self._seen_part_way = False
+        self._seen_part_way = self._had_values = self._counts_epochs = False
 
     def advance(self, count: float, at: Counters, epoch: float | None, first_epoch: int) -> bool:
         """Return True if it has started over."""
         last, total, starts_over = self.count, at.total, False
         is_new_epoch = self.epoch is not None and epoch != self.epoch
         counts_one_epoch = epoch is not None and _counts_one_epoch(count, at, epoch - first_epoch)
+        # A bar over the epochs names each as it begins, though its count may lag.
+        is_at_its_epoch = at.has_values and last <= count <= (at.epoch or -1) <= total
+        self._counts_epochs |= is_new_epoch and is_at_its_epoch and not self.restarted
+        if self._counts_epochs and at.epoch and count >= last:
+            self.step, self.count, self.epoch, self.spans_epochs = at.epoch, count, epoch, True
+            return False
         if last < 0:
             self._per_epoch = counts_one_epoch
         elif count < last:
@@ -38,20 +44,24 @@ class TrainingLoop:
             starts_over = is_new_epoch or count * 10 <= last
             self.restarted |= count * 2 <= last
             self._per_epoch |= is_new_epoch and not self.spans_epochs
+        elif count == last == 0 and at.unit.endswith(
+            "bar"
+        ):  # a quick bar stays there, but a new one is blank
+            starts_over = not at.has_values and (self._had_values or (is_new_epoch and not self.restarted))
         elif count == last:
             # A bar may be given its new label before it moves or is reset, unless it is only ever drawn full.
             is_another = epoch != self.epoch or at.unit == "rich bar"  # which is drawn once in a file
             is_redrawn = at.unit.endswith("bar") and (self._seen_part_way or not is_another)
-            if is_redrawn and count:
+            if is_redrawn:
                 return False
-            starts_over = is_another and not is_redrawn and not self.spans_epochs
+            starts_over = is_another and not self.spans_epochs
         elif is_new_epoch and not (self.restarted or (at.epochs and counts_one_epoch)):
             self.spans_epochs, self._per_epoch = True, False
         self._seen_part_way |= 0 < count < total
         self.step = self._running_count.steps(count, total, starts_over)
         starts_over = self._running_count.has_started_over
         self.restarted |= starts_over
-        self.count, self.total, self.epoch = count, total, epoch
+        self.count, self.total, self.epoch, self._had_values = count, total, epoch, at.has_values
         if self._per_epoch and epoch is not None and (count != last or starts_over):
             self.go_on_from(int(epoch - first_epoch) * total)
         return starts_over

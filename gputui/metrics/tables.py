@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 
 from gputui.metrics.counters import Counters
 from gputui.metrics.dicts import counter_among, metrics_among
@@ -54,6 +55,7 @@ class TableColumns:
         self._counted: list[list[str]] = []  # each way to cut the header, since a name may have a space
         self._once: list[list[str]] = []
         self._lines_left = 0
+        self._rows: deque[str] = deque(maxlen=_MOST_ROWS)  # a table may be printed again as it grows
 
     @property
     def expects_row(self) -> bool:
@@ -98,6 +100,10 @@ class TableColumns:
             self._once, self._lines_left = once if goes_on else [], 1
         elif len(headers) == 2 and names:  # a column of marks is empty in some rows, as skorch's `cp` is
             headers.append([name for name, cell in zip(names, cells, strict=True) if cell not in ("+", "*")])
+        if names and headers is not once:
+            if (row := " ".join(words)) in self._rows:
+                return [], Counters()
+            self._rows.append(row)
         return _reading(names, cells, wanted) if names else None
 
 

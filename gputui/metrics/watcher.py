@@ -22,6 +22,7 @@ from gputui.metrics.progress import Progress
 from gputui.metrics.recorder import ValueRecorder
 from gputui.metrics.running_count import RunningCount
 from gputui.metrics.shortcuts import Shortcuts
+from gputui.metrics.unwrapping import unwrapped
 from gputui.model.report import MetricNotes, Report
 from gputui.system.home import origins_path, points_path, write_private
 
@@ -190,7 +191,7 @@ class Watcher:
         began = time.time()
         for stream, shortcuts in self._streams.items():
             for lines in stream.follower.read(min(seconds, _SLICE)):
-                shortcuts.read(lines)
+                shortcuts.read(unwrapped(lines))
         if not any(stream.follower.is_behind for stream in self._streams):
             self._curves.folds.log_read_at = began
         self._pace.note_progress(time.time(), self._fraction())
