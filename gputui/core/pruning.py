@@ -80,8 +80,8 @@ class Pruner:
         self._seeds = {job: tuple(setting) for setting in settings for job in setting}
         self.awaiting_seeds: set[int] = set()  # trials whose other seeds the search has yet to draw
         self._trials: dict[int, _Trial] = {}
-        self._pruned: set[int] = set()
-        self._lost: set[int] = set()  # they ended with no result, for any other reason
+        self._dropped: set[int] = set()  # they ended with no result
+        self._lost: set[int] = set()  # those of them that were not pruned
         self._scales = [1.0]
         self._furthest = 0.0
         self._length = 0.0  # of the longest trial that succeeded
@@ -138,14 +138,15 @@ class Pruner:
 
     def note_end(self, job: int, succeeded: bool, pruned: bool) -> None:
         if not succeeded:
-            (self._pruned if pruned else self._lost).add(job)
+            self._dropped.add(job)
+            self._lost |= set() if pruned else {job}
         elif job in self._trials:
             self._length = max(self._length, self._trials[job].position)
 
     def forget(self, job: int) -> None:
         """It is to run again, perhaps with other code."""
         self._trials.pop(job, None)
-        self._pruned.discard(job)
+        self._dropped.discard(job)
         self._lost.discard(job)
 
     def observe(
@@ -232,7 +233,7 @@ class Pruner:
                 cost = mark.cost if mark.position <= judged.position * slack else mark.cost_before
                 if cost is not None and mark.is_like(judged):
                     yield cost if self._lost.isdisjoint(seeds) else inf  # it cannot win, so it sets no bar
-            elif self._stopping["rule"] == "median" and not self._pruned.isdisjoint(seeds):
+            elif self._stopping["rule"] == "median" and not self._dropped.isdisjoint(seeds):
                 yield inf  # or each rung would halve the survivors again
 
     def _rungs(self) -> Iterator[float]:

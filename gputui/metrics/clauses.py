@@ -12,7 +12,7 @@ AVERAGES = ("average", "avg", "mean", "running", "total")
 EXTREMES = "best highest lowest largest smallest max maximum maximal min minimum minimal".split()  # noqa: SIM905
 # After these words, a number says which of several things a line is about.
 ONE_OF_SEVERAL = re.compile(
-    r"\b(class|client|horizon|layer|domain|subject|agent|bucket|dataloader)(?:_id)?[ :#=\[]{0,3}(\d{1,4})"
+    r"\b(class|client|horizon|layer|domain|subject|agent|dataloader)(?:_id)?[ :#=\[]{0,3}(\d{1,4})"
 )
 # Punctuation ends a clause, and so does a figure that is no value, such as a time or a fraction.
 _BREAK = re.compile(

@@ -29,7 +29,8 @@ _MOST_FOLDED = 32  # metrics
 SIDE_BAR, WANDB_SUMMARY, LOG, CSV, WANDB, EVENTS, REPORTED = range(7)
 # What a second value at one step is: usually an evaluation after training; usually just another value, as in
 # an epoch; surely another, since training has moved on; or a newer state of the same one, as on a bar.
-EXACT, COARSE, FURTHER, REDRAWN = range(4)
+# A tested value looks like an evaluation after training, whatever its step.
+EXACT, COARSE, FURTHER, REDRAWN, TESTED = range(5)
 
 Point = tuple[float, float, float]  # a step, a value and a time
 
@@ -116,7 +117,6 @@ class Curves:
         part = lap or 0 if goes_by_laps else self.folds.current if fold is None else fold
         trained_until = self._trained_until.get(source)
         # Lightning logs training at steps counted from 0, and a later evaluation at their number.
-        # Where W&B counts the calls, that too is one step on.
         is_lightnings = self.under_lightning and LOG < source < REPORTED
         for name, value in values.items():
             latest = self.by_name.get(name)
@@ -135,8 +135,10 @@ class Curves:
             if (lap or 0) > laps.number and len(laps.all) < MOST_LAPS:
                 laps.begin(lap or 0, name, own, value)
                 latest.apart, latest.held = latest.apart + latest.held, []
-            is_at_the_end = (own == trained_until and latest.step > 0) or (  # step 0 is before training
-                (is_lightnings or latest.is_a_count) and follows_at_once and min(own, latest.gap) > 1
+            is_at_the_end = (
+                kind == TESTED
+                or (own == trained_until and latest.step > 0)  # step 0 is before training
+                or (is_lightnings and follows_at_once and min(own, latest.gap) > 1)
             )
             if own > latest.furthest and not latest.held and not is_at_the_end:
                 self._points.add(name, own, value, at)
@@ -202,7 +204,7 @@ class Curves:
                 latest.held.append(point)
                 self.record({name + AFTERWARDS: value}, latest.source, step, COARSE, at, latest.laps.number)
                 return False
-            latest.lone_steps = latest.lone_steps if looks_back else -inf
+            latest.lone_steps = -inf if step == latest.step else latest.lone_steps
         if latest.held:
             self._take_back(name, latest)
         is_another = step == latest.step and kind != REDRAWN
@@ -234,7 +236,7 @@ class Curves:
         if kind == FURTHER or has_a_knob:
             return False
         is_a_habit = len(latest.held) >= min(latest.lone_steps, _MOST_AFTERWARDS)
-        return latest.lone_steps >= (2 if kind == COARSE else 1) and not is_a_habit
+        return latest.lone_steps >= (1 if kind == EXACT else 2) and not is_a_habit
 
     def _take_back(self, name: str, latest: Latest) -> None:
         """Put back the values that were set apart as an evaluation, since the series goes on."""

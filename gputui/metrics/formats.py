@@ -104,7 +104,8 @@ class FormatReader:
         self._rich_loop = None
         drawn, text = text, closed(text, self._bar_width) if "%|" in text else text
         if bar := find_tqdm(text) or ("━" in text and RICH.search(text)):
-            self._bar_width = bar.end() if text is drawn else self._bar_width
+            width = bar.end() if text is drawn else min(self._bar_width, len(without_escapes(line)))
+            self._bar_width = self._bar_width if CURSOR_UP in line else width
             self._read_tqdm(bar, line.rpartition("]")[2].count(CURSOR_UP))
             if rest := text[bar.end() :]:  # a bar does not end its line, so a print may follow on it
                 (self.read if len(rest) < 4096 else self._read_print)(rest)
@@ -147,7 +148,7 @@ class FormatReader:
             return
         row = self._columns.expects_row and self._columns.read_row(label, self._curves.ranking_metric)
         pairs, lowered = (
-            row[0] if row else self._pairs(f"{label} {bar[4].replace('best_epoch', 'epoch')}"),
+            row[0] if row else self._pairs(f"{label} {bar[4].replace('best_epoch=', 'epoch=')}"),
             label.lower(),
         )
         if bar[3].endswith(("B/s", "s/B")) or is_side_task(label):
@@ -168,9 +169,11 @@ class FormatReader:
         loop, sections = self._steps.loop(at), self._prints.sections
         self._rich_loop = loop if is_rich else None
         says_training = at.epoch is not None or "train" in lowered
-        epoch = self._steps.stated_epoch
-        if pairs and not is_nested and sections.is_second_loop(epoch, at, "train" in lowered, loop.restarted):
-            self._recorder.record_aside(qualified(pairs, "eval"), adds_its_split=True)
+        # Validation may be labelled as training is. A second data set is seldom so much shorter.
+        epoch, main = self._steps.stated_epoch, self._progress.main
+        trains = "train" in lowered or (at.epoch is not None and main is not None and 2 * total > main.total)
+        if pairs and not is_nested and sections.is_second_loop(epoch, at, trains):
+            self._recorder.record(qualified(pairs, "eval"), kind=REDRAWN)
             return
         self._recorder.record(pairs, loop, REDRAWN)
         if pairs or says_training:

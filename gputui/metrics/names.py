@@ -43,14 +43,14 @@ _SETTING = re.compile(
     r"|^(?:num|max|min_num|n|number_of)_(?!.*(?:loss|acc|reward|err|iou|auc|f1|dice|psnr|score))"
     r"|^(?:lambda|weight|use|w)_.*loss|(?:loss|iou|kl)_(?:scale|t|lambda|alpha|beta|gamma|w|type|target)$"
     r"|^(?:train|val|valid|validation|eval|test)[_-](?:ratio|frac|fraction|portion|percent|len|num|count|numsteps|set|data)$"
-    r"|^(?:n|n/\w+|prev|previous|predicted|prediction|actual|label|buffer|(?:train_)?wall|instance|episodes|frames|(?:env|gradient)_step|best_(?:\w+_)?(?:ep|step|it)[a-z]*)$"
+    r"|^(?:n|n/\w+|prev|previous|predicted|actual|buffer|(?:train_)?wall|instance|episodes|frames|(?:env|gradient)_step|best_(?:\w+_)?(?:ep|step|it)[a-z]*)$"
     r"|^[\u03b1\u03b3]$"  # alpha and gamma, which label a run
     r"|(?:cfg|config|args)/|^params_m|^trainer\.(?!.*(?:loss|acc))|^(?!loss).*thres|^(?:target|desired)_kl$|\.(?:py|cc|cpp|sh|com|org|log|txt)$"
 )
 _COEFFICIENT = re.compile(r"(?:dice|iou|jacc?ard|corr\w*)_coef\w*$")  # a result, unlike `entropy_coef`
 _TIMING = re.compile(
-    r"(?:^|[_/.-])(?:time|runtime|elapsed|dur|duration|remaining|clock|secs?|seconds?|ms|hrs|hours|speed|(?:through|e?t)puts?|[fisuw]ps"
-    r"|mem|memory|v?ram|gb|mb|[gmt]?flop?s|mfu)(?:$|[_/.-])|(?:reader|batch|data)_cost$|(?:/|_per_)s$|persec|^(?:data|[bd]?t|step_avg)$"
+    r"(?:^|[_/.-])(?:time|runtime|elapsed|duration|remaining|clock|secs?|seconds?|ms|hrs|hours|speed|(?:through|e?t)puts?|[fisuw]ps"
+    r"|mem|memory|v?ram|gb|mb|[gmt]?flop?s|mfu)(?:$|[_/.-])|(?:reader|batch|data)_cost$|(?:/|_per_)s$|persec|^(?:data|dur|[bd]?t|step_avg)$"
     r"|^(?:data|updt|step|iter|wall|train|val)_(?:s|t|min)$"
 )
 _KNOB = re.compile(

@@ -7,7 +7,7 @@ import re
 from gputui.metrics.bars import is_side_task
 from gputui.metrics.clauses import last_split
 from gputui.metrics.counters import GLOBAL_UNITS, Counters, read_counters
-from gputui.metrics.curves import EXACT, LOG, REDRAWN, Curves
+from gputui.metrics.curves import EXACT, LOG, REDRAWN, TESTED, Curves
 from gputui.metrics.dicts import counters_among, metrics_among, read_entries
 from gputui.metrics.names import KNOB, TIMING, is_result, kind_of, split_in
 from gputui.metrics.pairs import Pair, qualified, read_pairs
@@ -212,7 +212,7 @@ class PrintReader:
         """With no value, it may be a heading, a stage of the script, or a setting such as `epoch: 300`."""
         has_ended = bool(_ENDED.search(text.lower()))
         if (
-            aside or is_side_task(text) or ("resum" in at.lead and at.step is None and not at.epochs)
+            aside or is_side_task(text) or ("resumed from" in at.lead and at.step is None and not at.epochs)
         ):  # training may pause at a step, for an evaluation
             is_a_pause = (_PAUSE.search(at.lead) or not aside) and at.unit in _COUNTED_ON
             if is_a_pause and not at.total and (at.step or 0) > self._steps.place()[1]:
@@ -260,8 +260,9 @@ class PrintReader:
             self._recorder.rename(name, in_full)
         if at.overall:
             steps.stated_loop = steps.loop(at.overall)
+        kind = TESTED if not at and self.sections.is_the_test(pairs) else None
         placed = self.sections.place(pairs, at, self._recorder.statement)
-        self._recorder.record(placed, loop and steps.stated_loop)
+        self._recorder.record(placed, loop and steps.stated_loop, kind)
         is_open = not (at.total or at.epochs) and (at.unit or at.epoch is not None)
         if is_open and _has_result(pairs):
             self._progress.saw_open_count(at.epoch)

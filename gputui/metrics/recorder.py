@@ -59,12 +59,11 @@ class ValueRecorder:
         self.steps.goes_on = False
         self._curves.note_unit(values, LOG, in_epochs=home is None and epoch is not None, loop=home)
 
-    def record_aside(self, pairs: list[Pair], adds_its_split: bool = False) -> None:
+    def record_aside(self, pairs: list[Pair]) -> None:
         """Record from an evaluation's bar, whose names give way to those of any other line."""
         if pairs:
             epoch, loop = self.steps.epoch(), self.steps.stated_loop
-            taken = self._statements.names if adds_its_split else ()
-            values = {self._prefix + (full if name in taken else name): value for name, full, value in pairs}
+            values = {self._prefix + name: value for name, _, value in pairs}
             self._curves.record(values, SIDE_BAR, loop.step if loop and epoch is None else epoch, REDRAWN)
             self.calls.append(({}, None, REDRAWN))
 

@@ -92,7 +92,7 @@ COUNTS = (
     (") ", r"\b(epoch|iter)\((val|test)\) ", r"\2 \1 "),  # MMEngine
     (", ", r"^\s*\[(\d{1,6}), {1,6}(\d+)\] ", r"epoch \1 batch \2 "),  # PyTorch's tutorial
     ("[", r"(?:\[ *([\d/]+)\]|(?<=train: )(\d+)) ?(?=\[ *\d+/ *\d+[] ](?! ?ep))", r" epoch \1\2 "),
-    (") ", r"(?<=\)) +(\d+/\d+)$", r" [\1]"),
+    (") ", r"(\) |/\d+\) +)(\d+/\d+)$", r"\1[\2]"),
     ("]", r"^\s*\[(\d+)\](?=\t|  |\s(?:train|val|eval|test))", r"round \1"),  # XGBoost and LightGBM
     ("", r"^\s*(\d+):?\s+(?=learn: |test: |\[[a-z]+ loss)", r"round \1 "),  # CatBoost
 )

@@ -6,7 +6,7 @@ import re
 from collections import deque
 
 from gputui.metrics.counters import Counters
-from gputui.metrics.names import AFTERWARDS, SPLITS, is_result, split_in
+from gputui.metrics.names import SPLITS, is_result, split_in
 from gputui.metrics.pairs import Pair, qualified
 from gputui.metrics.statements import Statement, are_peers
 
@@ -27,7 +27,7 @@ class Sections:
         self._split = ""
         self._placed: dict[str, Statement] = {}  # under that split: each line's names, and who printed it
         self._unplaced: deque[Statement] = deque(maxlen=8)  # the last that printed under no split
-        self._validating: deque[Statement] = deque(maxlen=8)  # they may be given the test set at last
+        self._tests = 0  # how many sections have been of the test set
         self._above = self._under_training = ""  # the names of the last line, and of one under that loss
         self._listed: set[str] = set()  # under a heading of the best results
         self._training_is_marked = False  # by a count or a heading, so that the end of a section shows
@@ -62,7 +62,13 @@ class Sections:
 
     def evaluating(self, split: str, is_sure: bool = False) -> None:
         if split not in ("", "train") and (is_sure or self._training_is_marked):
+            self._tests += split == "test" != self._split
             self._split, self._placed = split, {}
+
+    def is_the_test(self, pairs: list[Pair]) -> bool:
+        """A job's one test may be printed by the code that validates."""
+        is_validation = all(split_in(fuller) not in ("", "train", "test") for _, fuller, _ in pairs)
+        return self._tests == 1 and self._split == "test" and is_validation and not self._placed
 
     def proved(self, pairs: list[Pair], at: Counters) -> list[tuple[str, str]]:
         """A job may open with an evaluation that prints as training does. Give its true names."""
@@ -71,13 +77,10 @@ class Sections:
         is_proved = split and line == first and not any(map(split_in, line[2]))
         return [(name, f"{split}_{name}") for name in line[2] if is_proved]
 
-    def is_second_loop(
-        self, epoch: float | None, at: Counters, says_training: bool, recurs: bool = False
-    ) -> bool:
+    def is_second_loop(self, epoch: float | None, at: Counters, says_training: bool) -> bool:
         """A shorter loop after an epoch's first is an evaluation, even if it prints the same names."""
         first_epoch, first = self._first_loop
-        is_shorter = 0 < at.total < first.total - 1
-        if (epoch is None and not recurs) or epoch != first_epoch or not is_shorter or says_training:
+        if epoch is None or epoch != first_epoch or not 0 < at.total < first.total - 1 or says_training:
             self._first_loop = epoch, at
             return False
         return at.unit == first.unit and (first.step or 0) * 2 >= first.total
@@ -101,10 +104,6 @@ class Sections:
             (epoch, before), self._last_summary = self._last_summary, (at.epoch, pairs)
             # After the heading of an evaluation, an epoch's line may come again with other values.
             counted = epoch != at.epoch or [pair[1] for pair in before] != [pair[1] for pair in pairs]
-        if self._split == "test" and statement in self._validating and not (counted or self._placed):
-            return [(name + AFTERWARDS, fuller + AFTERWARDS, value) for name, fuller, value in pairs]
-        if self._split != "test" and pairs and split_in(pairs[0][0]) not in ("", "train", "test"):
-            self._validating.append(statement)
         if not self._split:
             self._unplaced.append(statement)
             self._training_is_marked |= counted or any(split_in(pair[1]) == "train" for pair in pairs[:1])

@@ -115,12 +115,12 @@ class Statements:
 
     def __init__(self, curves: Curves) -> None:
         self._curves = curves
-        self.names: dict[str, dict[Statement, str]] = {}  # for a printed name, each statement's series
+        self._names: dict[str, dict[Statement, str]] = {}  # for a printed name, each statement's series
         self._last: dict[str, Line] = {}  # the last that its owner printed
 
     def renamed(self, name: str, other: str) -> None:
-        sharers = self.names.pop(name, {})
-        self.names[other] = {each: other if own == name else own for each, own in sharers.items()}
+        sharers = self._names.pop(name, {})
+        self._names[other] = {each: other if own == name else own for each, own in sharers.items()}
         if name in self._last:
             self._last[other] = self._last.pop(name)
 
@@ -129,7 +129,7 @@ class Statements:
 
     def series_of(self, name: str, value: float, line: Line) -> str | None:
         """Return None for a value that only repeats another statement's, or is a setting of the same name."""
-        statement, last, sharers = line.statement, self._last.get(name), self.names.setdefault(name, {})
+        statement, last, sharers = line.statement, self._last.get(name), self._names.setdefault(name, {})
         main = sharers.get(last.statement, name) if last else name  # the owner's series
         latest = self._curves.by_name.get(main)
         came_once = latest and latest.lone_steps == 1 and main == name
@@ -173,11 +173,11 @@ class Statements:
         """Of two peers, neither has the plain name."""
         first = owner._replace(under=peer.instead_of)
         if are_peers(first, peer):
-            self.names[name][owner] = self._another_name(name, first, peer)
-            self._curves.rename(name, self.names[name][owner])
+            self._names[name][owner] = self._another_name(name, first, peer)
+            self._curves.rename(name, self._names[name][owner])
 
     def _hand_over(self, name: str, statement: Statement) -> None:
-        sharers, owner = self.names[name], self._last[name].statement
+        sharers, owner = self._names[name], self._last[name].statement
         value = self._curves.by_name[name].value
         is_a_setting = not any(owner.counts) and round(value, 1) == value
         is_dropped = is_a_setting or owner == PART_OF_AN_EVALUATION
@@ -195,7 +195,7 @@ class Statements:
         is_only_at_steps = "step" in statement.words and not statement.has_epoch
         if not (word or is_only_at_steps) and (statement.has_step or other.has_step):
             word = "epoch" if other.has_step else "step"
-        taken = {name, *self._curves.by_name, *self.names[name].values()}
+        taken = {name, *self._curves.by_name, *self._names[name].values()}
         names = (f"{word}_{name}".lstrip("_"), *(f"{name}_{n}" for n in range(2, _MOST_SHARERS + 4)))
         return next((each for each in names if each not in taken), names[-1])
 

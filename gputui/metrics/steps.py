@@ -35,7 +35,8 @@ class TrainingLoop:
         is_at_its_epoch = at.has_values and last <= count <= (at.epoch or -1) <= total
         self._counts_epochs |= is_new_epoch and is_at_its_epoch and not self.restarted
         if self._counts_epochs and at.epoch and count >= last:
-            self.step, self.count, self.epoch, self.spans_epochs = at.epoch, count, epoch, True
+            self.step = self._running_count.steps(at.epoch)
+            self.count, self.epoch, self.spans_epochs = count, epoch, True
             return False
         if last < 0:
             self._per_epoch = counts_one_epoch

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 
 from gputui.logs.text import without_escapes
+from gputui.metrics.names import SPLITS, is_result
 
 _SIGNS = rb"\.py(?::\d+ *\n|\x1b)", rb",\n +'", rb"\n(?<=[A-Za-z: ]\n)(?:\w+[:= ]+)?(?:\x1b|-?\d+\.)"
 _NESTED_DICT = re.compile(r"(?m)^[^{\n]*\{'.*,(?:\n +'.*,){0,200}\n +'.*\}$")
 _RICH_RECORD = re.compile(r"((?:\[\d[^]]*\]| {10}) .{20,400}) \S+\.py:\d+ *")
-_AMID_A_PAIR = re.compile(r"(?i)\.\d.*(?:[a-z:] ?\n|\b(?:train|val\w*|test) ?\n\w+[:= ]+)-?\d+\.\d")
+_AMID_A_PAIR = re.compile(r"\.\d.* ([\w@/-]+):?\n(\w+[:= ]+)?-?\d+\.\d+(?![.\d])")
 _RICHS_WIDTH = 80  # where it has no terminal
 
 
@@ -26,13 +27,18 @@ def unwrapped(lines: list[bytes]) -> list[bytes]:
         if ".py:" in plain and (record := _RICH_RECORD.fullmatch(plain)):
             plain, width = record[1], len(record[1])
             joined.append(plain.strip())
-        elif was_full and (plain.startswith(" " * 10) if width else _AMID_A_PAIR.search(f"{above}\n{plain}")):
+        elif was_full and (plain.startswith(" " * 10) if width else _parts_a_pair(above, plain)):
             joined[-1] += " " + plain.strip()
         else:
             joined.append(line)
             width = 0
         above = plain.rstrip()
     return [line.encode() for line in joined]
+
+
+def _parts_a_pair(above: str, line: str) -> bool:
+    found = _AMID_A_PAIR.search(f"{above}\n{line[:40]}")
+    return bool(found and (found[1].lower() in SPLITS if found[2] else is_result(found[1])))
 
 
 def _on_one_line(found: re.Match[str]) -> str:

@@ -37,7 +37,7 @@ _SLICE = 0.05  # seconds of CPU time for each source, in one call
 _COUNTERS = {"step", "global_step", "epoch"}
 _RANK = re.compile(
     r"(?i)\[(?:rank|default)(\d+)\]:"
-    r"""|(?:(?:\b|local_)rank"?|\[gpu|\[cuda)[ :=]{0,2}(\d+)\b(?![.%@]| ?[:=] *\d)"""
+    r"""|(?:(?:\b|local_)rank"?|\[gpu|^\[cuda)[ :=]{0,2}(\d+)\b(?![.%@]| ?[:=] *\d)"""
 )
 _MOST_RANKS, _MOST_BEFORE_RANK_0 = 8, 64
 _STDIO_BUFFER = 4096

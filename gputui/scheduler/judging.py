@@ -14,6 +14,7 @@ from gputui.core.queue_state import QueueState
 from gputui.metrics.names import split_in
 from gputui.metrics.series import Series
 from gputui.model.causes import NotFinite, Pruned
+from gputui.model.design import Stopping
 from gputui.model.folds import folds_in
 from gputui.model.option_types import Pick
 from gputui.model.report import Declared, MetricNotes, Report
@@ -69,6 +70,13 @@ class _Seen:
         if hold_several_runs(self.runs.values()):
             return "its trials hold several runs; `gputui results` gives the choices"
         return None
+
+    def lengths_in_doubt(self, stopping: Stopping) -> str:
+        """Return the parameters that may make its trials differ in length, unless that has been measured."""
+        differ = len(set(map(_budget, self.params.values()))) > 1
+        if "length" in stopping or stopping["counts_reports"] or not differ:
+            return ""
+        return " and ".join(filter(_OF_LENGTH.fullmatch, next(iter(self.params.values()))))
 
     def may_yet_have_a_rival(self, goal: Goal) -> bool:
         """`train_acc` is printed long before `val_acc`."""
@@ -205,7 +213,13 @@ class Judging:
                 troubles.append(
                     f"{seen.sweep}: with no progress or --min-step, none is pruned until one ends"
                 )
+            elif family.stopping and (names := seen.lengths_in_doubt(family.stopping)):
+                troubles.append(f"{seen.sweep}: with no progress, only trials of equal {names} are compared")
         return troubles
+
+
+def _budget(params: dict[str, str]) -> str:
+    return " ".join(value for name, value in params.items() if _OF_LENGTH.fullmatch(name))
 
 
 def _curve(series: Series, goal: Goal, notes: MetricNotes | None, params: dict[str, str]) -> TrialCurve:
@@ -216,5 +230,4 @@ def _curve(series: Series, goal: Goal, notes: MetricNotes | None, params: dict[s
     elif first_result(series, metric):
         series = Series(series.steps[1:], series.values[1:], series.times[1:])
     fold_ends = [fold.last_step for fold in folds[:-1]]
-    budget = " ".join(value for name, value in params.items() if _OF_LENGTH.fullmatch(name))
-    return TrialCurve(metric, series.steps, series.values, notes.get("length"), fold_ends, budget)
+    return TrialCurve(metric, series.steps, series.values, notes.get("length"), fold_ends, _budget(params))

@@ -198,3 +198,13 @@ def test_a_trial_that_can_no_longer_win_sets_no_bar(state):
     assert race.report(2, [0.1, 0.2, 0.3]) == []
     race.report(3, [0.1, 0.2, 0.4])
     assert race.report(4, [0.1, 0.1, 0.1]) == [4]
+
+
+def test_trials_that_fell_before_a_rung_count_as_the_worst_for_the_median():
+    race = Race(trials=5, early_stop="median")
+    for number in (1, 2):
+        race.report(number, [0.1])
+        race.rig.end(number, "failed")
+    assert [race.report(number, [0.1, 0.2, value]) for number, value in ((3, 0.9), (4, 0.8), (5, 0.7))] == [
+        []
+    ] * 3

@@ -107,3 +107,27 @@ def test_a_home_made_bar_may_end_with_its_count(job):
 
     found = values(job().write(lines("Epoch: 0", *bar(5, 1.5), *bar(2, 2.5))))
     assert (found["loss"], found["eval_loss"]) == ([1.51, 1.52, 1.53, 1.54, 1.55], [2.52])
+
+
+def test_a_second_pass_of_a_bar_over_the_epochs_erases_nothing(job, output):
+    for phase, epochs in enumerate((EPOCHS, EPOCHS, EPOCHS[:3])):
+        for epoch in (bar := tqdm(epochs, file=output, **EVERY_DRAW)):
+            bar.set_description(f"Epoch {epoch} loss {phase}.{epoch}")
+    assert values(job().write(output.getvalue()))["loss"] == [
+        0.1,
+        0.2,
+        0.3,
+        0.4,
+        1.1,
+        1.2,
+        1.3,
+        1.4,
+        2.1,
+        2.2,
+        2.3,
+    ]
+
+
+def test_lines_that_merely_fill_richs_width_are_not_joined(job):
+    text = lines(*(f"01.03.2025 10:00:0{n} Epoch {n} val_acc 0.{n}5 {'-' * 28} time 12.3s" for n in EPOCHS))
+    assert values(job().write(text)) == {"val_acc": [0.15, 0.25, 0.35, 0.45]}

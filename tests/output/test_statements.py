@@ -252,7 +252,6 @@ def test_names_and_rows_are_read_whole(job, printed, expected):
         ),
         (["epoch 1 f1=[0.75     nan]"], {"f1[0]": [0.75], "f1[1]": [pytest.approx(math.nan, nan_ok=True)]}),
         (["epoch 1 loss 0.5", "Predicted: 0.1234, Actual: 0.4321"], {"loss": [0.5]}),
-        (["bucket 0 ppl 2.5", "bucket 1 ppl 3.5"], {"bucket0_ppl": [2.5], "bucket1_ppl": [3.5]}),
         (["Evaluation over 5 episode(s): -88.5"], {"eval_reward": [-88.5]}),
         (
             ["loss: 0.75", "Saved model_1", "loss: 0.5", "Saved model_2", "loss: 0.25"],
@@ -324,3 +323,13 @@ def test_the_epoch_that_a_job_resumes_from_holds_none_of_its_values(job):
 def test_a_rank_may_be_told_by_its_device(job):
     run = job().write(lines("[cuda:0] epoch 1 loss 0.5", "[cuda:1] epoch 1 loss 0.25"))
     assert values(run) == {"loss": [0.5], "rank1/loss": [0.25]}
+
+
+@pytest.mark.parametrize("tested", [(1, 2, 3, 4, 5, 6), (3, 6), (4,)])
+def test_a_heading_about_testing_takes_no_validation_from_a_job_that_goes_on(job, tested):
+    text = lines("val_acc 0.05")
+    for epoch in range(1, 7):
+        text += lines(
+            f"Epoch {epoch} loss 1.{epoch}", "Testing..." * (epoch in tested), f"val_acc 0.{epoch}5"
+        )
+    assert values(job().write(text))["val_acc"] == [0.05, 0.15, 0.25, 0.35, 0.45, 0.55, 0.65]

@@ -116,5 +116,7 @@ def test_a_sweep_that_is_run_again_is_not_held_to_its_earlier_values(lab):
 def test_trials_whose_lengths_show_only_in_a_parameter_are_not_compared_at_equal_steps(lab):
     line = "for e in $(seq {epochs}); do echo epoch $e val_acc=$((e * 900 / {epochs})).5; sleep 0.15; done"
     flags = ("--gpus", 0, "--metric", "val_acc", "--early-stop", "asha", "--min-step", 2, "--max-parallel", 1)
-    lab.run("add", *flags, "--matrix", "epochs=6,18", line)
+    lab.run("add", *flags, "--matrix", "epochs=6,18", f"{line}; [ $e = 6 ] || {lab.until('go')}")
+    eventually(lambda: "only trials of equal epochs" in lab.run("ls").stderr)
+    lab.open("go")
     assert survivors(lab, "epochs") == ["6", "18"]

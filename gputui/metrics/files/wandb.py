@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from google.protobuf.message import DecodeError
 
-from gputui.metrics.curves import COARSE, EXACT, MOST_METRICS, WANDB, WANDB_SUMMARY, Curves
+from gputui.metrics.curves import COARSE, EXACT, MOST_METRICS, TESTED, WANDB, WANDB_SUMMARY, Curves
 from gputui.metrics.files.config import take_setting
 from gputui.metrics.files.counts import Counts
 from gputui.metrics.files.growing import COUNTERS, SLICE, GrowingFile, epoch_among, fold_among, step_among
 from gputui.metrics.files.protos import Record
+from gputui.metrics.names import split_in
 
 if TYPE_CHECKING:
     from gputui.model.report import Declared, Summary
@@ -62,6 +63,10 @@ def _nested(name: str, text: bytes) -> dict[str, float]:
     return numbers
 
 
+def _is_a_training_loss(name: str) -> bool:
+    return "loss" in name.lower() and "best" not in name and split_in(name) in ("", "train")
+
+
 class RunFile(GrowingFile):
     def __init__(self, path: str, curves: Curves, counts: Counts, number: int, rank: int = 0) -> None:
         """A job's runs share the `counts`, so that one with a later `number` carries the curves on."""
@@ -76,6 +81,8 @@ class RunFile(GrowingFile):
         # A metric goes by epochs unless its first two rows share one. Until then, this has its first row.
         self._first_rows: dict[str, tuple[float, int, float, float | None]] = {}
         self._by_epoch: dict[str, bool] = {}
+        self._training_rows = 0
+        self._trained_for: dict[str, int] = {}  # so many, at its last value; -1 once two had none between
 
     def _read_from(self, file: BinaryIO, size: int) -> bool:
         if not self.offset:
@@ -154,12 +161,13 @@ class RunFile(GrowingFile):
             said["summary"] = summaries[0]
         if said and len(self._definitions) < MOST_METRICS:
             self._definitions[(definition.name or definition.glob_name).decode(errors="replace")] = said
-            for name in self._counts.by_name:
+            for name in self._seen:
                 self._declare(name)
 
     def _declare(self, name: str) -> None:
+        logged = name.removeprefix(self._prefix)
         for pattern, said in self._definitions.items():
-            if name == pattern or (pattern.endswith("*") and name.startswith(pattern[:-1])):
+            if logged == pattern or (pattern.endswith("*") and logged.startswith(pattern[:-1])):
                 self._curves.declared.setdefault(name, {}).update(said)
 
     def _take_row(self, numbers: dict[str, float], own_step: int) -> None:
@@ -168,15 +176,23 @@ class RunFile(GrowingFile):
         self._fold = fold if (fold := fold_among(numbers)) is not None else self._fold
         if named is not None and any(name.endswith("train_runtime") for name in numbers):
             self._curves.end_training(WANDB, named)
+        self._training_rows += any(map(_is_a_training_loss, numbers))
         for name, value in self._metrics(numbers).items():
             if named is not None:
                 self._record(name, named, value, at, epoch=epoch)
             elif epoch is not None and self._goes_by_epochs(name, (epoch, own_step, value, at)):
                 self._record(name, epoch, value, at, in_epochs=True)
             else:
-                self._record(name, own_step, value, at)
+                self._record(name, own_step, value, at, is_a_test=self._follows_no_training(name))
                 if (latest := self._curves.by_name.get(name)) and latest.source == WANDB:
                     latest.is_a_count = own_step == self._rows
+
+    def _follows_no_training(self, name: str) -> bool:
+        """Tell whether this is its first value to come without training since the last."""
+        before = self._trained_for.get(name)
+        is_first = before == self._training_rows
+        self._trained_for[name] = -1 if is_first or before == -1 else self._training_rows
+        return is_first
 
     def _goes_by_epochs(self, name: str, row: tuple[float, int, float, float | None]) -> bool:
         epoch, own_step = row[:2]
@@ -201,13 +217,15 @@ class RunFile(GrowingFile):
         at: float | None,
         in_epochs: bool = False,
         epoch: float | None = None,
+        is_a_test: bool = False,
     ) -> None:
         if name not in self._seen:
             self._seen.add(name)
             self._declare(name)
         self._curves.summaries.get(name, {}).pop(self.path, None)
         own, lap = self._counts.place(name, step, self, epoch)
-        self._curves.record({name: value}, WANDB, own, COARSE if in_epochs else EXACT, at, lap, self._fold)
+        kind = TESTED if is_a_test else COARSE if in_epochs else EXACT
+        self._curves.record({name: value}, WANDB, own, kind, at, lap, self._fold)
         self._curves.note_unit([name], WANDB, in_epochs)
 
     def _metrics(self, numbers: dict[str, float]) -> dict[str, float]:
