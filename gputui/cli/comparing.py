@@ -59,3 +59,5 @@ def tell_of_metric(board: Leaderboard) -> None:
         notice(f"the jobs are not ranked, since {no_direction(goal.metric)}")
     else:
         notice(ranking.in_words() + (", as the script declares" if goal.is_declared else ""))
+    if (other := ranking.leader_at_its_best()) is not None:
+        notice(f"job {other} was better at its best; if the best checkpoint is kept, give --pick best")

@@ -215,7 +215,8 @@ class Pruner:
         is_forgiven = (stopping["lenient"] or stopping["pick"] == "best") and trial.least_cost <= needed
         if mark.cost <= needed or is_forgiven or not isfinite(mark.cost):
             return None
-        return Pruned(self.metric, mark.step, self._sign * mark.cost, self._sign * needed, one_in)
+        what = f"mean {self.metric}" if self._seeds.get(job, ())[1:] else self.metric
+        return Pruned(what, mark.step, self._sign * mark.cost, self._sign * needed, one_in)
 
     def _has_far_to_go(self, trial: _Trial) -> bool:
         if trial.progress is not None:

@@ -138,6 +138,8 @@ class OutputReading:
             from gputui.metrics.watcher import Watcher
 
             self.watcher = Watcher(order["logs"], self._reports, order["pattern"], order.get("metric"))
+            if (attempt := order["attempt"]) > 1:
+                self.watcher.carry_on(order["logs"][0].replace(f".{attempt}.log", ".1.log"))
             if finder:
                 self.watcher.also_read(finder, order["libraries"])
 

@@ -46,6 +46,7 @@ class Latest:
         "held",
         "in_epochs",
         "is_a_count",
+        "is_provisional",
         "laps",
         "lone_steps",
         "loop",
@@ -60,6 +61,7 @@ class Latest:
         self.source = source
         self.counted = counted  # its steps are a count of reports
         self.is_a_count = False  # so they are, though its logger states them
+        self.is_provisional = False  # it follows an evaluation's batches, so its last point may yet change
         self.in_epochs = False  # its steps are epochs
         self.loop: TrainingLoop | None = None  # whose steps they are, if it is read from the log
         self.origin = origin  # the line or the file that it first came from
@@ -97,6 +99,9 @@ class Curves:
     def end_training(self, source: int, step: float) -> None:
         self._trained_until[source] = step
 
+    def has_trained(self, source: int) -> bool:
+        return source in self._trained_until
+
     def record(
         self,
         values: dict[str, float],
@@ -126,7 +131,9 @@ class Curves:
             elif latest.source > source or (
                 kind == REDRAWN
                 and repr(value) == repr(latest.value)  # a bar goes on showing an old value
-                and (source != SIDE_BAR or (step or 0) <= latest.step)  # but each evaluation has its own
+                and (
+                    not latest.is_provisional or (step or 0) <= latest.step
+                )  # but each evaluation has its own
             ):
                 continue
             own = step if step is not None else (latest.step if latest.step > 0 else 0) + latest.counted
@@ -173,6 +180,11 @@ class Curves:
             if (latest := self.by_name.get(name)) and latest.source == source:
                 latest.in_epochs, latest.loop = in_epochs, loop
 
+    def note_provisional(self, names: Iterable[str], source: int) -> None:
+        for name in names:
+            if (latest := self.by_name.get(name)) and latest.source == source:
+                latest.is_provisional = True
+
     def _place(
         self,
         name: str,
@@ -192,10 +204,9 @@ class Curves:
         trains_again = any(held[0] < latest.step and held[0] != step for held in latest.held)
         may_be_an_evaluation = (is_at_the_end or looks_back or step == latest.step) and not trains_again
         if kind != REDRAWN and latest.parts and may_be_an_evaluation:
-            if (step, value) == (
-                latest.step,
-                latest.value,
-            ) and part in latest.parts:  # said twice, as by two workers
+            # Two workers may each say it. An evaluation after training is kept, whatever its value.
+            is_the_same = (step, value) == (latest.step, latest.value) and part in latest.parts
+            if is_the_same and not (is_at_the_end and latest.lone_steps > 1 and not latest.held):
                 return False
             # A later training has its own final step, at which a lone value is as regular as the first was.
             is_regular = latest.laps.has_begun_anew() and step == self._trained_until.get(latest.source)

@@ -40,7 +40,7 @@ def joined(
         by_name = {name: _past_its_opening(so_far.get(name), series) for name, series in reported.items()}
         is_new_work = attempt - 1 in succeeded
         trained = {name: curve for name, curve in so_far.items() if len(curve) > 1}
-        if notes and not is_new_work and (carried_on := _carried_on(so_far, by_name, attempt, notes)):
+        if not is_new_work and (carried_on := _carried_on(so_far, by_name, attempt, notes or {})):
             by_name |= {name: _after(so_far, name, by_name[name]) for name in carried_on}
         elif _only_evaluates(trained, by_name, is_new_work):
             by_name = {name + AFTERWARDS if name in trained else name: one for name, one in by_name.items()}
@@ -94,21 +94,21 @@ def _resumes(earlier: Series, later: Series, is_new_work: bool) -> bool:
 def _carried_on(
     so_far: Mapping[str, Series], later: Mapping[str, Series], attempt: int, notes: Mapping[int, MetricNotes]
 ) -> Collection[str]:
-    """Return the curves whose steps begin again only since they are a later fold's, or count its reports."""
+    """Return the curves whose steps begin again although it goes on, as with a later fold or a new bar."""
     shared = so_far.keys() & later.keys()
-    if attempt not in notes or not shared:
-        return ()
+    own = notes.get(attempt, {"stale": [], "troubles": []})
     earlier = [each for number, each in notes.items() if number < attempt]
     folds = [first for first in map(first_trained, earlier) if first is not None]
-    if folds and (first_trained(notes[attempt]) or 0) > folds[0]:
+    if folds and (first_trained(own) or 0) > folds[0]:
         have_started_over = any(name in each.get("starts", ()) for each in earlier for name in shared)
         goes_back = any(later[name].steps[0] <= so_far[name].steps[0] for name in shared)
         return shared if have_started_over or goes_back else ()
-    counted = shared.intersection(notes[attempt].get("counted", ()))
+    counted = shared.intersection(own.get("counted", ()))
     if any(_resumes(so_far[name], later[name], False) for name in shared - counted):
         return counted
-    curves = {name: (so_far[name].values, later[name].values[0]) for name in counted if len(later[name]) > 1}
-    return counted if keeps_its_progress(curves) else ()
+    doubtful = shared if own.get("has_resumed") else counted
+    curves = {name: (so_far[name].values, later[name].values[0]) for name in doubtful if len(later[name]) > 1}
+    return doubtful if keeps_its_progress(curves) else ()
 
 
 def _after(so_far: Mapping[str, Series], name: str, later: Series) -> Series:

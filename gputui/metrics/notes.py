@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from gputui.metrics.curves import WANDB_SUMMARY, Curves
+import re
+from collections.abc import Iterator
+
+from gputui.metrics.curves import LOG, WANDB_SUMMARY, Curves
+from gputui.metrics.names import SPLITS
 from gputui.model.report import Declared, MetricNotes
 
 
@@ -24,6 +28,8 @@ def note_curves(notes: MetricNotes, curves: Curves, has_ended: bool) -> None:
         notes["in_epochs"] = in_epochs
     if counted := [name for name, each in latest if each.counted or each.is_a_count]:
         notes["counted"] = counted
+    if provisional := [name for name, each in latest if each.is_provisional]:
+        notes["provisional"] = provisional
 
 
 def _declared(curves: Curves, folds: dict[str, list[list[float]]]) -> dict[str, Declared]:
@@ -34,4 +40,19 @@ def _declared(curves: Curves, folds: dict[str, list[list[float]]]) -> dict[str, 
         if is_a_curve and (given := list(by_run.values())):
             is_of_each_fold = len(given) == len(folds.get(name, ()))
             declared.setdefault(name, {})["value"] = sum(given) / len(given) if is_of_each_fold else given[-1]
+    for name, namesake in _namesakes(curves):
+        declared.setdefault(name, {}).setdefault("namesakes", []).append(namesake)
     return declared
+
+
+def _namesakes(curves: Curves) -> Iterator[tuple[str, str]]:
+    """The reader has put the split before one of two that were printed alike. A plain loss is training's."""
+    for name, held_out in curves.by_name.items():
+        split, _, bare = name.partition("_")
+        plain = curves.by_name.get(bare)
+        if not plain or SPLITS.get(split, "train") == "train" or "loss" in bare.lower():
+            continue
+        recurs = held_out.laps.count > 1 or plain.loop is not None
+        is_as_printed = re.search(rf"(?i){split}[a-z]*[ _/]{re.escape(bare)}", held_out.origin)
+        if recurs and not is_as_printed and plain.source == held_out.source == LOG:
+            yield bare, name

@@ -29,6 +29,7 @@ _RECALLED = re.compile(  # an old result
 )
 _STAGE = re.compile(r"(?<!\d )step \d\d?(?:/| of )1?\d\b\W{1,4}[a-z]{3}")  # "Step 2/4: Build the model"
 _PAUSE = re.compile(r"(?:resum|eval|valid|test).{0,200} at $")
+_RESUMED = re.compile(r"resum.{0,200} from")
 _MEASURED = re.compile(r"(?:\.\d{3,20}(?<!999)(?<!00\d)|\d ?%|nan)\W?$")  # a setting is a round figure
 _MEASURED_PAIRS = re.compile(r"[^=:]{0,40}:?(?:[^=:]{1,40}[=:]\s*-?\d+\.(?!00\d\b|999)\d{3,}\b)+[%,]?")
 _ONE_FIGURE = re.compile(r"[=: ][0.]*\d[0.]*$")  # as the weight of a loss has
@@ -116,10 +117,10 @@ class PrintReader:
         # Before training and after it, an evaluation has its own bar.
         if "learning_rate" in text or not (self._trainer_bar or (epoch == 0 and "eval_runtime" in text)):
             self._trainer_bar = self._last_bar
+        if "train_runtime" in text:
+            self._curves.end_training(LOG, self._trainer_bar.step if self._trainer_bar else epoch)
         if self._trainer_bar:
             self._awaiting_bar = pairs, self._recorder.statement, text
-            if "train_runtime" in text:
-                self._curves.end_training(LOG, self._trainer_bar.step)
             return
         self._recorder.record(pairs, kind=EXACT)
         if 0 < epoch <= (epochs := self._progress.lengths.of("epoch")):
@@ -212,7 +213,7 @@ class PrintReader:
         """With no value, it may be a heading, a stage of the script, or a setting such as `epoch: 300`."""
         has_ended = bool(_ENDED.search(text.lower()))
         if (
-            aside or is_side_task(text) or ("resumed from" in at.lead and at.step is None and not at.epochs)
+            aside or is_side_task(text) or (_RESUMED.search(at.lead) and at.step is None and not at.epochs)
         ):  # training may pause at a step, for an evaluation
             is_a_pause = (_PAUSE.search(at.lead) or not aside) and at.unit in _COUNTED_ON
             if is_a_pause and not at.total and (at.step or 0) > self._steps.place()[1]:

@@ -57,6 +57,8 @@ class ValueRecorder:
                 self._put({name: values.pop(name)}, step, COARSE if kind == EXACT else kind, home)
         self._put(values, home.step if home else epoch, kind, home)
         self.steps.goes_on = False
+        if kind == REDRAWN and loop is None:
+            self._curves.note_provisional(values, LOG)
         self._curves.note_unit(values, LOG, in_epochs=home is None and epoch is not None, loop=home)
 
     def record_aside(self, pairs: list[Pair]) -> None:
@@ -65,6 +67,7 @@ class ValueRecorder:
             epoch, loop = self.steps.epoch(), self.steps.stated_loop
             values = {self._prefix + name: value for name, _, value in pairs}
             self._curves.record(values, SIDE_BAR, loop.step if loop and epoch is None else epoch, REDRAWN)
+            self._curves.note_provisional(values, SIDE_BAR)
             self.calls.append(({}, None, REDRAWN))
 
     def note_spellings(self, pairs: list[Pair]) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gputui.metrics.clauses import AVERAGES, ONE_OF_SEVERAL, is_a_detail
 from gputui.metrics.counters import Counters
 from gputui.metrics.curves import LOG, Curves, Latest
-from gputui.metrics.names import TIMING, kind_of, split_in
+from gputui.metrics.names import AFTERWARDS, TIMING, kind_of, split_in
 from gputui.metrics.pairs import Pair
 from gputui.metrics.steps import Place
 
@@ -154,11 +154,9 @@ class Statements:
             return main
         elif main == name and _has_a_better_claim(statement, last, name, latest):
             self._hand_over(name, statement)
-        elif (
-            is_saving
-            or _repeats(value, latest.held[-1][1] if latest.held else latest.value)
-            or len(sharers) > _MOST_SHARERS
-        ):
+        elif self._curves.has_trained(LOG) and latest.lone_steps > 1 and not (latest.held or is_counted):
+            sharers[statement] = name + AFTERWARDS
+        elif is_saving or _repeats(value, latest) or len(sharers) > _MOST_SHARERS:
             return None
         else:
             sharers[statement] = self._another_name(name, statement, last.statement)
@@ -214,8 +212,9 @@ def are_peers(one: Statement, other: Statement) -> bool:
     return one.counts == other.counts and all(labels)
 
 
-def _repeats(value: float, earlier: float) -> bool:
+def _repeats(value: float, latest: Latest) -> bool:
     """Two whole values may be equal by chance, as when two models both score 1."""
+    earlier = latest.held[-1][1] if latest.held else latest.value
     if value.is_integer() or earlier.is_integer():
         return False
     shorter, longer = sorted((value, earlier), key=lambda figure: len(repr(figure)))

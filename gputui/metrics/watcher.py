@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import re
 import time
+from contextlib import suppress
 
 from gputui.logs.text import without_escapes
 from gputui.metrics.bars import is_whole_bar
+from gputui.metrics.counters import read_counters
 from gputui.metrics.curves import COARSE, EXACT, LOG, MOST_METRICS, REPORTED, SIDE_BAR, Curves
 from gputui.metrics.eta import Estimator
 from gputui.metrics.follower import Follower
@@ -39,6 +41,7 @@ _RANK = re.compile(
     r"(?i)\[(?:rank|default)(\d+)\]:"
     r"""|(?:(?:\b|local_)rank"?|\[gpu|^\[cuda)[ :=]{0,2}(\d+)\b(?![.%@]| ?[:=] *\d)"""
 )
+_RESUMING = re.compile(r"(?i)\bresum(?:ed|ing)\b|\b(?:load|restor)(?:ed|ing) .{0,20}checkpoint(?! shards)")
 _MOST_RANKS, _MOST_BEFORE_RANK_0 = 8, 64
 _STDIO_BUFFER = 4096
 _encode = json.JSONEncoder(separators=(",", ":")).encode
@@ -100,7 +103,7 @@ class Watcher:
         self._running_counts: dict[str, RunningCount] = {}  # by one of a report's names
         self._last = Report()
         self._ranked: str | None = None
-        self._has_rank_0 = False
+        self._has_rank_0 = self._has_resumed = False
         self._before_rank_0: list[str] = []
         self.is_behind = False
 
@@ -122,6 +125,8 @@ class Watcher:
         elif "[HYDRA]" in line:
             self._multirun.read(line)
             return
+        elif ("esum" in line or "heckpoint" in line) and _RESUMING.search(line, 0, 300):
+            self._has_resumed = True
         found = _RANK.search(line, 0, 80) if "ank" in line or "ANK" in line or "[" in line else None
         rank = int(found[1] or found[2]) if found else None
         # Only a launcher's prefix is sure. `rank=8` may be a setting, unless there is a rank 0 too.
@@ -165,6 +170,13 @@ class Watcher:
                 self._pace.note_point(latest.step, self._fraction())
             elif source is None and LOG < latest.source < REPORTED:
                 self._pace.note_point(latest.step, self._pace.progress_at(latest.at))
+
+    def carry_on(self, first_log: str) -> None:
+        """A resumed attempt does not show that its epochs count from 0, but the first one did."""
+        with suppress(OSError, ValueError), open(origins_path(first_log)) as file:
+            epochs = (read_counters(line.lower()).epoch for line in json.load(file).values())
+            if next((epoch for epoch in epochs if epoch is not None), None) == 0:
+                self._recorder.steps.first_epoch = 0
 
     def also_read(self, finder: Finder, libraries: list[str]) -> None:
         from gputui.metrics.files.reading import MetricFiles
@@ -254,6 +266,8 @@ class Watcher:
         if files and (config := files.config()):
             notes["config"] = config
         note_curves(notes, curves, ended)
+        if self._has_resumed:
+            notes["has_resumed"] = True
         if length := self._pace.length:
             notes["length"] = length
         return notes if any(notes.values()) else None

@@ -14,6 +14,7 @@ class Declared(TypedDict, total=False):
     maximise: bool
     summary: Summary
     value: float  # of its summary
+    namesakes: list[str]  # the held-out metrics that it prints under this name too
 
 
 class _OptionalNotes(TypedDict, total=False):
@@ -24,9 +25,11 @@ class _OptionalNotes(TypedDict, total=False):
     mixed_folds: dict[str, int]  # how many a metric spans, where they cannot be told apart
     in_epochs: list[str]  # the metrics whose steps are epochs
     counted: list[str]  # those whose steps are a count of their reports
+    provisional: list[str]  # those whose last point may be of an evaluation that is under way
     runs: int  # of different settings, where it held several
     starts: dict[str, list[RunStart]]  # of each training, for the metrics whose steps have started over
     length: float  # the steps that the ranking metric will have had by the end
+    has_resumed: bool  # from a checkpoint, as its log says
     is_reading: bool  # the job has ended, and the rest of its output is being read
 
 

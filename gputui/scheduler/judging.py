@@ -65,7 +65,8 @@ class _Seen:
         if goal.maximise is None:
             return no_direction(goal.metric).replace("give ", "give `gputui edit` ")
         if goal.rivals:
-            names = " or ".join((goal.metric, *goal.rivals))
+            own = goal.metric if split_in(goal.metric) else f"train_{goal.metric}"
+            names = " or ".join((own, *goal.rivals))
             return f"{split_metric(self.metric)[0]} may mean {names}; choose with `gputui edit --metric`"
         if hold_several_runs(self.runs.values()):
             return "its trials hold several runs; `gputui results` gives the choices"
@@ -121,10 +122,10 @@ class Judging:
         seen.notes[job.id] = notes
         is_sure = not (has_missed or seen.why_not_steered(goal) or seen.may_yet_have_a_rival(goal))
         if family.stopping and goal.metric in latest and is_sure:
-            for _, series in self._histories.series([job.id], goal.metric, fresh=True):
+            for _, series in self._histories.fresh_series({job.id: notes}, goal.metric):
                 if job.id not in seen.params:
                     seen.params[job.id] = read_records(self._database, [job.id])[0].params
-                curve = _curve(series, goal, notes, seen.params[job.id])
+                curve = _curve(series, goal, notes, seen.params[job.id], bool(succeeded))
                 # A running trial that claims to be done has a bar for each epoch, and no more.
                 known_progress = 1 if succeeded else progress if progress and progress < 1 else None
                 if curve.steps and self._queue.find_rungs(family, curve, known_progress):
@@ -184,10 +185,12 @@ class Judging:
             }
         # A running trial's points reach the disk before its report, which has its length, gets here.
         notes = {each.job: each.notes for each in members if each.notes or each.state != RUNNING} | reported
-        known = [each for each in ids if each != job.id and each in notes]
-        for other, series in self._histories.series(known, goal.metric, fresh=True):
+        known = {each: notes[each] for each in ids if each != job.id and each in notes}
+        for other, series in self._histories.fresh_series(known, goal.metric):
             member = others[other]
-            if (curve := _curve(series, goal, notes[other], member.params or {})).steps:
+            if (
+                curve := _curve(series, goal, notes[other], member.params or {}, member.state == SUCCEEDED)
+            ).steps:
                 pruner.remember(other, curve)
                 if member.state in ENDED:
                     pruner.note_end(other, member.state == SUCCEEDED, member.stop_cause == Pruned.kind)
@@ -222,12 +225,16 @@ def _budget(params: dict[str, str]) -> str:
     return " ".join(value for name, value in params.items() if _OF_LENGTH.fullmatch(name))
 
 
-def _curve(series: Series, goal: Goal, notes: MetricNotes | None, params: dict[str, str]) -> TrialCurve:
+def _curve(
+    series: Series, goal: Goal, notes: MetricNotes | None, params: dict[str, str], is_whole: bool
+) -> TrialCurve:
     notes = notes or {"stale": [], "troubles": []}
     metric, folds = goal.metric, folds_in(notes, goal.metric)
     if folds:
         series = judged_by_folds(series, goal, folds)
     elif first_result(series, metric):
         series = Series(series.steps[1:], series.values[1:], series.times[1:])
+    if metric in notes.get("provisional", ()) and series and not is_whole:
+        series = series.before(series.steps[-1])
     fold_ends = [fold.last_step for fold in folds[:-1]]
     return TrialCurve(metric, series.steps, series.values, notes.get("length"), fold_ends, _budget(params))

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import nan
 
 from gputui.metrics.history import Attempts, Pieces, joined, whole
 from gputui.metrics.pointfile import PointReader
 from gputui.metrics.series import Series
+from gputui.model.report import MetricNotes
 from gputui.model.states import SUCCEEDED
 from gputui.store.database import IN_LIST, Database, from_json, from_text, id_list
 from gputui.store.records import SHOWN_ATTEMPT
 from gputui.system.home import log_path, origins_path, points_path
 
 _MOST_KEPT_POINTS, _MOST_KEPT_FILES = 1_000_000, 400
+
+NewestNotes = Mapping[int, MetricNotes | None]  # by job
 
 
 class Histories:
@@ -31,30 +34,39 @@ class Histories:
     def curves(self, job_id: int) -> dict[str, Pieces]:
         return self._joined(job_id, self.attempts(job_id))
 
-    def _joined(self, job_id: int, attempts: Attempts) -> dict[str, Pieces]:
+    def _joined(
+        self, job_id: int, attempts: Attempts, newest: MetricNotes | None = None
+    ) -> dict[str, Pieces]:
         columns = "SELECT attempt, state, doubts FROM"
         rows = self._database.rows(
             f"{columns} attempts WHERE job = ?1 UNION {columns} jobs WHERE id = ?1 ORDER BY 1", job_id
         )
         succeeded = [attempt for attempt, state, _ in rows if state == SUCCEEDED]
-        return joined(attempts, succeeded, {attempt: from_json(notes) for attempt, _, notes in rows if notes})
+        notes = {attempt: from_json(notes) for attempt, _, notes in rows if notes}
+        return joined(attempts, succeeded, notes | ({max(attempts): newest} if newest else {}))
 
-    def series(self, ids: list[int], metric: str, fresh: bool = False) -> Iterator[tuple[int, Series]]:
-        """Yield the series of the jobs that have any. One is not to be changed, and it may grow.
+    def series(self, ids: list[int], metric: str) -> Iterator[tuple[int, Series]]:
+        """Yield the series of the jobs that have any. One is not to be changed, and it may grow."""
+        for job_id, _, pieces in self._pieces(ids, metric, {}):
+            yield job_id, whole(pieces)
 
-        A `fresh` one has a point from the job's latest attempt.
-        """
+    def fresh_series(self, notes: NewestNotes, metric: str) -> Iterator[tuple[int, Series]]:
+        """Yield those to which their job's latest attempt has added. The stored notes may lag."""
+        for job_id, last, pieces in self._pieces(list(notes), metric, notes):
+            if last in dict(pieces):
+                yield job_id, whole(pieces)
+
+    def _pieces(self, ids: list[int], metric: str, notes: NewestNotes) -> Iterator[tuple[int, int, Pieces]]:
         is_kept = len(ids) <= _MOST_KEPT_FILES  # or each would only push another out
         for job_id, last, shown, root in self._rows(ids):
             # Whether an attempt has resumed or started over may show only in its other metrics.
             attempts = self._attempts(job_id, shown, last, root, metric if shown == 1 else None, is_kept)
-            if shown == 1:
-                found = attempts[1].get(metric)
+            if shown > 1:
+                pieces = self._joined(job_id, attempts, notes.get(job_id)).get(metric, [])
             else:
-                pieces = self._joined(job_id, attempts).get(metric, [])
-                found = whole(pieces) if not fresh or last in dict(pieces) else None
-            if found and (shown == last or not fresh):
-                yield job_id, found
+                pieces = [(1, found)] if (found := attempts[1].get(metric)) else []
+            if pieces:
+                yield job_id, last, pieces
 
     def origins(self, job_id: int) -> dict[str, str]:
         """Return the line or the file that each metric of the shown attempt came from."""

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from gputui.metrics.directions import higher_is_better
-from gputui.metrics.names import AFTERWARDS, OTHER, is_result, kind_of
+from gputui.metrics.names import AFTERWARDS, OTHER, is_result, kind_of, split_in
 from gputui.model.errors import InputError
 from gputui.model.option_types import Pick
 from gputui.model.records import JobRecord
@@ -60,6 +60,8 @@ def goal_of(
     summary = _SUMMARIES.get(ending) if base and asked not in reported else None  # as in W&B's `acc.max`
     metric, *rivals = fits(base if summary else asked, reported) or [asked]
     own = (declared or {}).get(metric, {})
+    if not split_in(asked):
+        rivals += own.get("namesakes", ())
     is_declared = not (summary or pick) and own.get("summary", "last") != "last"
     summary = summary or own.get("summary", "last")
     if maximise is None:
@@ -91,6 +93,9 @@ def fits(name: str, reported: Collection[str]) -> list[str]:
         text for split in _SPLITS for mark in "_/" for text in (split + mark + name, name + mark + split)
     )
     found = [by_lower_case[text] for text in spellings if text in by_lower_case]
+    bare = name.removeprefix("train_")
+    if bare in by_lower_case and any(f"{split}_{bare}" in by_lower_case for split in _SPLITS[:-2]):
+        return [by_lower_case[bare]]  # beside a held-out one, training's has no split in its name
     return found or [
         known for known in reported if re.fullmatch(rf"rank\d+/{re.escape(name)}", known.lower())
     ]

@@ -91,6 +91,15 @@ class Ranking:
         best = {self.means[job].place: job for job in reversed(self.ids) if job in self.means}
         return [best[place] for place in sorted(best)[:most]]
 
+    def leader_at_its_best(self) -> int | None:
+        """Return the trial that `--pick best` would put first, where the default puts another there."""
+        if self.rule.pick or self.means or not self.goal or self.goal.summary != "last":
+            return None
+        bests = {job: self.scores[job].best_value for job in self.ids[: self.placed]}
+        known = {job: best for job, best in bests.items() if best is not None}
+        leader = (max if self.maximise else min)(known, key=known.__getitem__, default=None)
+        return None if leader == self.winner else leader
+
     def columns(self) -> list[str]:
         """Return the metrics, with the ranking one first."""
         others = [name for name in self.reported if name != self.metric]

@@ -161,3 +161,37 @@ def test_a_resumed_attempt_carries_on_only_the_curves_that_count_their_reports()
         "acc": [0, 1, 2, 3, 4],
         "loss": [1, 2, 3, 4, 5],
     }
+
+
+@pytest.mark.parametrize(("first_value", "steps"), [(0.8125, [1, 2, 3, 4, 5]), (0.25, [1, 2])])
+def test_a_retry_that_resumes_with_a_new_counter_goes_on_if_its_model_does(first_value, steps):
+    curves = {1: [0.25, 0.5, 0.75], 2: [first_value, 0.875]}
+    attempts = {
+        attempt: {"acc": Series(range(1, len(values) + 1), values, values)}
+        for attempt, values in curves.items()
+    }
+    notes = {2: {"stale": [], "troubles": [], "has_resumed": True}}
+    assert list(whole(joined(attempts, notes=notes)["acc"]).steps) == steps
+
+
+def test_a_resumed_attempt_counts_its_epochs_from_0_as_the_first_did(lab):
+    line = "e=$((GPUTUI_ATTEMPT * 2)); for n in $((e - 2)) $((e - 1)); "
+    line += "do echo Epoch: [$n][1/40] Loss $((9 - n)).5; done"
+    lab.run("add", "--wait", "--retries", 1, f"set -f; {line}; [ $e = 4 ]")
+    assert [(point["step"], point["value"]) for point in lab.json("metrics", 1)] == [
+        (1, 9.5),
+        (41, 8.5),
+        (81, 7.5),
+        (121, 6.5),
+    ]
+
+
+def test_a_bar_over_the_remaining_epochs_goes_on_from_the_resumed_ones(lab):
+    draw = 'echo " 0%|#| $n/3 [00:01<00:02, 8.28it/s, val_acc=0.$((GPUTUI_ATTEMPT * 3 + n))]"'
+    resume = "[ $GPUTUI_ATTEMPT = 1 ] || echo Resuming from epoch 3"
+    lab.run(
+        "add", "--wait", "--retries", 1, f"{resume}; for n in 1 2 3; do {draw}; done; [ $GPUTUI_ATTEMPT = 2 ]"
+    )
+    assert [(point["step"], point["value"]) for point in lab.json("metrics", 1)] == [
+        (n, (n + 3) / 10) for n in range(1, 7)
+    ]

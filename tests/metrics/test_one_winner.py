@@ -165,3 +165,21 @@ def test_means_say_so_when_every_setting_has_had_seeds_removed(lab):
 
 def test_a_metric_file_of_a_kind_that_is_not_read_is_refused(lab):
     assert "no event file" in lab.run("add", "--metrics-from", "log.jsonl", "true", status=2).stderr
+
+
+def test_a_name_that_is_printed_for_both_splits_decides_nothing(lab):
+    line = "for e in 1 2; do echo Epoch $e/2 acc 0.{x}; echo Validation: acc 0.$((9 - {x})); done"
+    digest, follower = add(lab, "acc", line, "--matrix", "x=2,7")
+    assert digest["caveat"] == "by acc, not validation_acc"
+    assert lab.job(follower)["state"] != "succeeded"
+    for metric, winner in (("train_acc", 2), ("validation_acc", 1)):
+        best = lab.json("results", "s", "--metric", metric)[0]
+        assert (best["id"], best["score_caveat"]) == (winner, None)
+
+
+def test_results_says_so_where_the_best_values_give_another_winner(lab):
+    add(
+        lab, "val_acc", "echo epoch 1 val_acc=0.{x}; echo epoch 2 val_acc=0.$((9 - {x}))", "--matrix", "x=4,8"
+    )
+    assert "job 2 was better at its best" in lab.run("results", "s").stderr
+    assert "better" not in lab.run("results", "s", "--pick", "last").stderr

@@ -333,3 +333,18 @@ def test_a_heading_about_testing_takes_no_validation_from_a_job_that_goes_on(job
             f"Epoch {epoch} loss 1.{epoch}", "Testing..." * (epoch in tested), f"val_acc 0.{epoch}5"
         )
     assert values(job().write(text))["val_acc"] == [0.05, 0.15, 0.25, 0.35, 0.45, 0.55, 0.65]
+
+
+def test_an_evaluations_batches_may_end_as_the_last_epochs_did(job):
+    text = "".join(lines(f"epoch {n} loss 1.{n}", "Test: [4/4] Acc: 1.5 (85.5)") for n in (1, 2, 3))
+    assert job().write(text).finish().curves["test_acc"] == [[1, 85.5], [2, 85.5], [3, 85.5]]
+
+
+@pytest.mark.parametrize(
+    "closing", ["  eval_loss = 0.25", "{'eval_loss': 0.25, 'eval_runtime': 1.5, 'epoch': 2.0}"]
+)
+def test_transformers_closing_evaluation_has_one_name_whatever_its_value(job, closing):
+    rows = (f"{{'eval_loss': {0.5 / n}, 'eval_runtime': 1.5, 'epoch': {n}.0}}" for n in (1, 2))
+    text = lines(*rows, "{'train_runtime': 3.5, 'train_loss': 0.75, 'epoch': 2.0}", closing)
+    expected = {"eval_loss": [0.5, 0.25], "train_loss": [0.75], "eval_loss_afterwards": [0.25]}
+    assert values(job().write(text)) == expected

@@ -120,3 +120,27 @@ def test_trials_whose_lengths_show_only_in_a_parameter_are_not_compared_at_equal
     eventually(lambda: "only trials of equal epochs" in lab.run("ls").stderr)
     lab.open("go")
     assert survivors(lab, "epochs") == ["6", "18"]
+
+
+def test_an_evaluation_that_is_under_way_is_not_judged(lab):
+    def batch(number, mean):
+        return f"echo 'Test: [{number}/4] Acc: 1.5 ('{mean}')'"
+
+    pause = f"[ $e{{x}} != 29 ] || {lab.until('go')}"
+    epoch = f"echo epoch $e/9 loss 1.5; {batch(2, '10.5')}; {pause}; {batch(4, '{x}$e.5')}"
+    flags = (
+        "--gpus",
+        0,
+        "--metric",
+        "test_acc",
+        "--early-stop",
+        "asha",
+        "--min-step",
+        2,
+        "--max-parallel",
+        1,
+    )
+    lab.run("add", *flags, "--matrix", "x=5,9", f"for e in $(seq 9); do {epoch}; done")
+    eventually(lambda: lab.job(2)["metrics"].get("test_acc") == 10.5)
+    lab.open("go")
+    assert survivors(lab, "x") == ["5", "9"]

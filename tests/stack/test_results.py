@@ -127,6 +127,25 @@ def test_no_writer_of_tensorboards_erases_or_invents_a_point(lab):
     assert sorted(points[0][1] for name, points in found.items() if "test_acc" in name) == [0.75, 0.875]
 
 
+SCALARS = """
+import time
+from torch.utils.tensorboard import SummaryWriter
+with SummaryWriter("runs") as writer:
+    for epoch, accuracy in enumerate((0.875, 0.75, 0.625)):
+        print(f"epoch {epoch}: accuracy {accuracy}")
+        writer.add_scalars("accuracy", {"top1": accuracy, "f1": 0.5}, epoch)
+        for each in writer.all_writers.values():
+            each.flush()
+        time.sleep(1)
+"""
+
+
+def test_add_scalars_takes_no_point_from_a_printed_metric_of_its_tag(lab):
+    lab.add("python", lab.write("t.py", SCALARS))
+    ended(lab)
+    assert curves(lab, 1)["accuracy"] == [(0, 0.875), (1, 0.75), (2, 0.625)]
+
+
 RANKS = """
 import os, time, torch
 from torch.utils.tensorboard import SummaryWriter

@@ -151,6 +151,9 @@ class EventNames:
     def _take(self, file: EventFile, tag: str, step: int, value: float, at: float) -> None:
         if tag in COUNTERS or (not step and value in (0, -1) and self._is_placeholder(file, tag, at)):
             return
+        if tag not in self._tracks and tag not in self._clashes and (root := _root_of_scalars(file, tag)):
+            folders = {each.folder for each in self._files if _root_of_scalars(each, tag) == root}
+            self._clashes |= {tag: {root: tag}} if len(folders) > 1 else {}
         name = tag if tag not in self._clashes or file.rank else self._name_in(file, tag)
         name = f"rank{file.rank}/{name}" if file.rank else name
         track = self._tracks.get(name) or self._tracks.setdefault(name, _Track(file))
@@ -215,9 +218,7 @@ class EventNames:
                 if each.pid == max(file.pid, other.pid):
                     each.rank = writers.index(each.pid)
             return False
-        parent, own = os.path.split(file.folder)  # PyTorch's is `acc_top1`, and tensorboardX's `acc/top1`
-        is_of_add_scalars = own.startswith(f"{tag.replace('/', '_')}_") or parent.endswith(f"/{tag}")
-        if is_later and not (_label(file) or _is_below(file, other) or is_of_add_scalars):
+        if is_later and not (_label(file) or _is_below(file, other) or _root_of_scalars(file, tag)):
             return True
         self._clashes[tag] = {}
         outer, inner = sorted((other, file), key=lambda file: len(file.folder))
@@ -232,6 +233,14 @@ class EventNames:
             prefixes = (_label(file) or own, f"{os.path.basename(parent)}/{own}", file.folder)
             names[file.folder] = next(name for p in prefixes if (name := f"{p}/{tag}") not in names.values())
         return names[file.folder]
+
+
+def _root_of_scalars(file: EventFile, tag: str) -> str | None:
+    """Return the folder of the writer whose `add_scalars` has made this file, if it has."""
+    parent, own = os.path.split(file.folder)  # PyTorch's is `acc_top1`, and tensorboardX's `acc/top1`
+    if own.startswith(f"{tag.replace('/', '_')}_"):
+        return parent
+    return parent.removesuffix(f"/{tag}") if parent.endswith(f"/{tag}") else None
 
 
 def _is_below(file: EventFile, other: EventFile) -> bool:

@@ -37,6 +37,9 @@ class MetricFiles:
         """Read for about that much CPU time at most, the oldest file first."""
         deadline, self.is_behind = time.thread_time() + seconds, False
         pending = [path for path in self._finder.files if path not in self._given_up]
+        for path in pending:  # an event file's tags are named in the light of the other files
+            if path not in self._files and self._finder.files[path] == EVENTS:
+                self._read_slice(path, only_opens=True)
         while pending and not self.is_behind:
             if not self._read_slice(pending[0]):
                 del pending[0]
@@ -52,12 +55,12 @@ class MetricFiles:
                     self._files[path] = self._open(path)
                 self._files[path].end()
 
-    def _read_slice(self, path: str) -> bool:
+    def _read_slice(self, path: str, only_opens: bool = False) -> bool:
         try:
             if path not in self._files:
                 self._files[path] = self._open(path)
             self._curves.origin = path
-            return self._files[path].read()
+            return only_opens or self._files[path].read()
         except Exception as error:  # whatever is wrong with one file, the others and the log are still read
             self._given_up[path] = f"could not be read ({str(error)[:100] or type(error).__name__})"
             return False

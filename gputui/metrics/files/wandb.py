@@ -190,9 +190,8 @@ class RunFile(GrowingFile):
     def _follows_no_training(self, name: str) -> bool:
         """Tell whether this is its first value to come without training since the last."""
         before = self._trained_for.get(name)
-        is_first = before == self._training_rows
-        self._trained_for[name] = -1 if is_first or before == -1 else self._training_rows
-        return is_first
+        self._trained_for[name] = -1 if before in (-1, self._training_rows) else self._training_rows
+        return before == self._training_rows > 0
 
     def _goes_by_epochs(self, name: str, row: tuple[float, int, float, float | None]) -> bool:
         epoch, own_step = row[:2]
