@@ -169,7 +169,7 @@ class Watcher:
             if latest.source == source:
                 self._pace.note_point(latest.step, self._fraction())
             elif source is None and LOG < latest.source < REPORTED:
-                self._pace.note_point(latest.step, self._pace.progress_at(latest.at))
+                self._pace.note_logged(latest.step, latest.at)
 
     def carry_on(self, first_log: str) -> None:
         """A resumed attempt does not show that its epochs count from 0, but the first one did."""

@@ -237,4 +237,5 @@ def _curve(
     if metric in notes.get("provisional", ()) and series and not is_whole:
         series = series.before(series.steps[-1])
     fold_ends = [fold.last_step for fold in folds[:-1]]
-    return TrialCurve(metric, series.steps, series.values, notes.get("length"), fold_ends, _budget(params))
+    length = None if notes.get("has_resumed") else notes.get("length")  # it may be of the rest alone
+    return TrialCurve(metric, series.steps, series.values, length, fold_ends, _budget(params))
