@@ -128,13 +128,11 @@ class Curves:
             if latest is None or latest.source < source:
                 if not (latest := self._begin(name, source, counted=step is None)):
                     continue
-            elif latest.source > source or (
-                kind == REDRAWN
-                and repr(value) == repr(latest.value)  # a bar goes on showing an old value
-                and (
-                    not latest.is_provisional or (step or 0) <= latest.step
-                )  # but each evaluation has its own
-            ):
+            elif latest.source > source:
+                continue
+            # A bar goes on showing an old value, but each evaluation has its own.
+            is_redrawn = kind == REDRAWN and not (latest.is_provisional and (step or 0) > latest.step)
+            if is_redrawn and latest.laps.count and repr(value) == repr(latest.value):
                 continue
             own = step if step is not None else (latest.step if latest.step > 0 else 0) + latest.counted
             laps = latest.laps

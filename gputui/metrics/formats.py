@@ -147,10 +147,8 @@ class FormatReader:
         if self._columns.read_header(label):
             return
         row = self._columns.expects_row and self._columns.read_row(label, self._curves.ranking_metric)
-        pairs, lowered = (
-            row[0] if row else self._pairs(f"{label} {bar[4].replace('best_epoch=', 'epoch=')}"),
-            label.lower(),
-        )
+        postfix = bar[4].replace("best_epoch=", "epoch=")  # what follows it on a bar is current, not the best
+        pairs, lowered = row[0] if row else self._pairs(f"{label} {postfix}"), label.lower()
         if bar[3].endswith(("B/s", "s/B")) or is_side_task(label):
             self._recorder.record_aside(pairs)
             self._prints.sections.evaluating(last_split(lowered))

@@ -7,7 +7,6 @@ import re
 import time
 from contextlib import suppress
 
-from gputui.logs.text import without_escapes
 from gputui.metrics.bars import is_whole_bar
 from gputui.metrics.counters import read_counters
 from gputui.metrics.curves import COARSE, EXACT, LOG, MOST_METRICS, REPORTED, SIDE_BAR, Curves
@@ -21,6 +20,7 @@ from gputui.metrics.pace import Pace
 from gputui.metrics.pattern import PatternReader
 from gputui.metrics.pointfile import PointWriter
 from gputui.metrics.progress import Progress
+from gputui.metrics.ranks import Ranks
 from gputui.metrics.recorder import ValueRecorder
 from gputui.metrics.running_count import RunningCount
 from gputui.metrics.shortcuts import Shortcuts
@@ -37,12 +37,7 @@ if TYPE_CHECKING:
 
 _SLICE = 0.05  # seconds of CPU time for each source, in one call
 _COUNTERS = {"step", "global_step", "epoch"}
-_RANK = re.compile(
-    r"(?i)\[(?:rank|default)(\d+)\]:"
-    r"""|(?:(?:\b|local_)rank"?|\[gpu|^\[cuda)[ :=]{0,2}(\d+)\b(?![.%@]| ?[:=] *\d)"""
-)
 _RESUMING = re.compile(r"(?i)\bresum(?:ed|ing)\b|\b(?:load|restor)(?:ed|ing) .{0,20}checkpoint(?! shards)")
-_MOST_RANKS, _MOST_BEFORE_RANK_0 = 8, 64
 _STDIO_BUFFER = 4096
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -93,7 +88,7 @@ class Watcher:
             if isinstance(self._progress, PatternReader)
             else ValueRecorder(self._curves)
         )
-        self._other_ranks: dict[int, tuple[Progress, FormatReader]] = {}
+        self._ranks = Ranks(self._curves, self._recorder.calls)
         self._streams = dict(map(self._open, dict.fromkeys(paths)))
         self._reports = Follower(report_path)
         self._files: MetricFiles | None = None
@@ -103,8 +98,7 @@ class Watcher:
         self._running_counts: dict[str, RunningCount] = {}  # by one of a report's names
         self._last = Report()
         self._ranked: str | None = None
-        self._has_rank_0 = self._has_resumed = False
-        self._before_rank_0: list[str] = []
+        self._has_resumed = False
         self.is_behind = False
 
     def _open(self, path: str) -> tuple[_Stream, Shortcuts]:
@@ -118,7 +112,6 @@ class Watcher:
         return stream, Shortcuts(stream.read_line, self._curves, self._recorder.calls)
 
     def _read_line(self, reader: FormatReader | PatternReader, line: str) -> None:
-        """Rank 0 speaks for the job."""
         self._curves.origin = line
         if BANNER in line:
             self._curves.under_lightning = True
@@ -127,35 +120,9 @@ class Watcher:
             return
         elif ("esum" in line or "heckpoint" in line) and _RESUMING.search(line, 0, 300):
             self._has_resumed = True
-        found = _RANK.search(line, 0, 80) if "ank" in line or "ANK" in line or "[" in line else None
-        rank = int(found[1] or found[2]) if found else None
-        # Only a launcher's prefix is sure. `rank=8` may be a setting, unless there is a rank 0 too.
-        if rank == 0 and not self._has_rank_0:
-            self._meet_rank_0(reader)
-            self._curves.origin = line
-        if not (found and rank and (found[1] or self._has_rank_0)) or isinstance(reader, PatternReader):
-            if found and rank and "=" not in found[0] and len(self._before_rank_0) <= _MOST_BEFORE_RANK_0:
-                self._before_rank_0.append(line)
+        if isinstance(reader, PatternReader) or not self._ranks.take(line):
             reader.read(line)
             self._note_pace(LOG)
-        elif rank in self._other_ranks or len(self._other_ranks) < _MOST_RANKS:
-            if rank not in self._other_ranks:
-                progress, recorder = (
-                    Progress(),
-                    ValueRecorder(self._curves, f"rank{rank}/", self._recorder.calls),
-                )
-                self._other_ranks[rank] = progress, FormatReader(progress, self._curves, recorder)
-            self._other_ranks[rank][1].read(line)
-
-    def _meet_rank_0(self, reader: FormatReader | PatternReader) -> None:
-        """The lines of ranks that were quicker have been taken for the job's own."""
-        self._has_rank_0, lines = True, self._before_rank_0
-        if len(lines) <= _MOST_BEFORE_RANK_0 and isinstance(reader, FormatReader):
-            for name, latest in list(self._curves.by_name.items()):
-                if any(latest.origin.strip() in without_escapes(line) for line in lines):
-                    self._curves.forget(name, LOG)
-            for line in lines:
-                self._read_line(reader, line)
 
     def _note_pace(self, source: int | None = None) -> None:
         """Call this right after a line of that source, or with none for a file."""
@@ -304,12 +271,8 @@ class Watcher:
         if self._reported_progress is not None:
             return self._reported_progress
         if self._progress.value is None and isinstance(self._progress, Progress):
-            others = (progress.value for progress, _ in self._other_ranks.values())
-            return (
-                next(others, None)
-                if self._progress.lightning.value is None
-                else self._progress.lightning.value
-            )
+            lightnings = self._progress.lightning.value
+            return self._ranks.progress if lightnings is None else lightnings
         return self._progress.value
 
     def _report(self, eta: float | None, notes: MetricNotes | None) -> Report:
