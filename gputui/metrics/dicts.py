@@ -62,9 +62,10 @@ def counters_among(entries: dict[str, float], split: str) -> Counters:
 def metrics_among(entries: dict[str, float], wanted: str | None) -> list[Pair]:
     kinds = [kind_of(name) for name in entries]
     has_result = any(is_result(name) and (value <= 1 or value % 1 != 0) for name, value in entries.items())
-    has_result |= SURE_RESULT in kinds or (LIKELY_RESULT in kinds and SETTING not in kinds)
+    is_a_report = not _OF_A_REPORT.isdisjoint(entries)
+    has_result |= SURE_RESULT in kinds or (LIKELY_RESULT in kinds and (is_a_report or SETTING not in kinds))
     is_measured = any(is_result(name) and round(value, 2) != value for name, value in entries.items())
-    if is_dump(kinds) and not (wanted in entries or entries.keys() & _OF_A_REPORT or is_measured):
+    if is_dump(kinds) and not (wanted in entries or is_a_report or is_measured):
         return []  # a dump of the configuration, whose figures are round
     may_be_settings = SETTING in kinds or set(kinds) == {KNOB} or all(map(float.is_integer, entries.values()))
     if may_be_settings and not (has_result or COUNTER in kinds or wanted in entries):

@@ -252,6 +252,10 @@ def test_names_and_rows_are_read_whole(job, printed, expected):
         ),
         (["epoch 1 f1=[0.75     nan]"], {"f1[0]": [0.75], "f1[1]": [pytest.approx(math.nan, nan_ok=True)]}),
         (["epoch 1 loss 0.5", "Predicted: 0.1234, Actual: 0.4321"], {"loss": [0.5]}),
+        (
+            ['{"total_timesteps": 64, "ep_rew_mean": 321, "iterations": 1, "fps": 240}'],
+            {"ep_rew_mean": [321]},
+        ),
         (["Evaluation over 5 episode(s): -88.5"], {"eval_reward": [-88.5]}),
         (
             ["loss: 0.75", "Saved model_1", "loss: 0.5", "Saved model_2", "loss: 0.25"],
