@@ -139,7 +139,7 @@ class OutputReading:
 
             self.watcher = Watcher(order["logs"], self._reports, order["pattern"], order.get("metric"))
             if (attempt := order["attempt"]) > 1:
-                self.watcher.carry_on(order["logs"][0].replace(f".{attempt}.log", ".1.log"))
+                self.watcher.follow(order["logs"][0].replace(f".{attempt}.log", ".1.log"))
             if finder:
                 self.watcher.also_read(finder, order["libraries"])
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from gputui.metrics.folds import Figures
-    from gputui.metrics.steps import TrainingLoop
+    from gputui.metrics.steps import Place, TrainingLoop
     from gputui.model.report import Declared, RunStart
 
 MOST_METRICS = 512
@@ -46,12 +46,12 @@ class Latest:
         "held",
         "in_epochs",
         "is_a_count",
-        "is_provisional",
         "laps",
         "lone_steps",
         "loop",
         "origin",
         "parts",
+        "provisional_at",
         "source",
         "step",
         "value",
@@ -61,7 +61,9 @@ class Latest:
         self.source = source
         self.counted = counted  # its steps are a count of reports
         self.is_a_count = False  # so they are, though its logger states them
-        self.is_provisional = False  # it follows an evaluation's batches, so its last point may yet change
+        self.provisional_at: Place | None = (
+            None  # where training stood, if it follows an evaluation's batches
+        )
         self.in_epochs = False  # its steps are epochs
         self.loop: TrainingLoop | None = None  # whose steps they are, if it is read from the log
         self.origin = origin  # the line or the file that it first came from
@@ -131,7 +133,7 @@ class Curves:
             elif latest.source > source:
                 continue
             # A bar goes on showing an old value, but each evaluation has its own.
-            is_redrawn = kind == REDRAWN and not (latest.is_provisional and (step or 0) > latest.step)
+            is_redrawn = kind == REDRAWN and not (latest.provisional_at and (step or 0) > latest.step)
             if is_redrawn and latest.laps.count and repr(value) == repr(latest.value):
                 continue
             own = step if step is not None else (latest.step if latest.step > 0 else 0) + latest.counted
@@ -141,7 +143,7 @@ class Curves:
                 laps.begin(lap or 0, name, own, value)
                 latest.apart, latest.held = latest.apart + latest.held, []
             is_at_the_end = (
-                kind == TESTED
+                (kind == TESTED and own - latest.step != latest.gap)
                 or (own == trained_until and latest.step > 0)  # step 0 is before training
                 or (is_lightnings and follows_at_once and min(own, latest.gap) > 1)
             )
@@ -178,10 +180,10 @@ class Curves:
             if (latest := self.by_name.get(name)) and latest.source == source:
                 latest.in_epochs, latest.loop = in_epochs, loop
 
-    def note_provisional(self, names: Iterable[str], source: int) -> None:
+    def note_provisional(self, names: Iterable[str], source: int, place: Place) -> None:
         for name in names:
             if (latest := self.by_name.get(name)) and latest.source == source:
-                latest.is_provisional = True
+                latest.provisional_at = place
 
     def _place(
         self,

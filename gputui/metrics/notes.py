@@ -7,10 +7,11 @@ from collections.abc import Iterator
 
 from gputui.metrics.curves import LOG, WANDB_SUMMARY, Curves
 from gputui.metrics.names import SPLITS
+from gputui.metrics.steps import Place
 from gputui.model.report import Declared, MetricNotes
 
 
-def note_curves(notes: MetricNotes, curves: Curves, has_ended: bool) -> None:
+def note_curves(notes: MetricNotes, curves: Curves, place: Place, has_ended: bool) -> None:
     by_fold, starts, latest = curves.by_fold(has_ended), curves.starts(), curves.by_name.items()
     # Folds that hold two runs each, as of two seeds, have no single score.
     folds = {
@@ -28,7 +29,7 @@ def note_curves(notes: MetricNotes, curves: Curves, has_ended: bool) -> None:
         notes["in_epochs"] = in_epochs
     if counted := [name for name, each in latest if each.counted or each.is_a_count]:
         notes["counted"] = counted
-    if provisional := [name for name, each in latest if each.is_provisional]:
+    if provisional := [name for name, each in latest if each.provisional_at == place]:
         notes["provisional"] = provisional
 
 
@@ -52,7 +53,6 @@ def _namesakes(curves: Curves) -> Iterator[tuple[str, str]]:
         plain = curves.by_name.get(bare)
         if not plain or SPLITS.get(split, "train") == "train" or "loss" in bare.lower():
             continue
-        recurs = held_out.laps.count > 1 or plain.loop is not None
         is_as_printed = re.search(rf"(?i){split}[a-z]*[ _/]{re.escape(bare)}", held_out.origin)
-        if recurs and not is_as_printed and plain.source == held_out.source == LOG:
+        if held_out.laps.count > 1 and not is_as_printed and plain.source == held_out.source == LOG:
             yield bare, name

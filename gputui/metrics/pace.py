@@ -5,9 +5,6 @@ from __future__ import annotations
 from bisect import bisect_left
 
 _MOST_MOMENTS = 4096
-_LEAST_SPAN = (
-    8.0  # seconds, since the progress at a file's point is known only as of the next look at the log
-)
 
 
 class Pace:
@@ -15,19 +12,16 @@ class Pace:
         self._first: tuple[float, float] | None = None  # a step, and the progress at it
         self._last: tuple[float, float] | None = None
         self._moments: list[tuple[float, float]] = []  # times, and the progress then
-        self._logged: tuple[float, float] | None = None  # the times of a file's first and last point
 
     def note_progress(self, at: float, progress: float | None) -> None:
         if progress is not None and (not self._moments or self._moments[-1][1] != progress):
             self._moments = self._moments[:: 2 if len(self._moments) > _MOST_MOMENTS else 1]
             self._moments.append((at, progress))
 
-    def note_logged(self, step: float, at: float) -> None:
-        """Note a point from a file, which may be written long after its time."""
-        if self._moments:
-            index = bisect_left(self._moments, (at, 0.0))
-            self.note_point(step, self._moments[min(index, len(self._moments) - 1)][1])
-            self._logged = (self._logged[0] if self._logged else at), at
+    def progress_at(self, at: float) -> float | None:
+        """Estimate it for a point from a file, which may be written long after its time."""
+        index = bisect_left(self._moments, (at, 0.0))
+        return self._moments[min(index, len(self._moments) - 1)][1] if self._moments else None
 
     def note_point(self, step: float, progress: float | None) -> None:
         if progress is None or (self._last and step == self._last[0]):
@@ -38,8 +32,7 @@ class Pace:
 
     @property
     def length(self) -> float | None:
-        is_too_rough = self._logged and self._logged[1] - self._logged[0] < _LEAST_SPAN
-        if is_too_rough or not (self._first and self._last):
+        if not (self._first and self._last):
             return None
         (first, begun), (last, done) = self._first, self._last
         if done > begun:

@@ -58,7 +58,7 @@ class ValueRecorder:
         self._put(values, home.step if home else epoch, kind, home)
         self.steps.goes_on = False
         if kind == REDRAWN and loop is None:
-            self._curves.note_provisional(values, LOG)
+            self._curves.note_provisional(values, LOG, self.steps.place())
         self._curves.note_unit(values, LOG, in_epochs=home is None and epoch is not None, loop=home)
 
     def record_aside(self, pairs: list[Pair]) -> None:
@@ -67,7 +67,7 @@ class ValueRecorder:
             epoch, loop = self.steps.epoch(), self.steps.stated_loop
             values = {self._prefix + name: value for name, _, value in pairs}
             self._curves.record(values, SIDE_BAR, loop.step if loop and epoch is None else epoch, REDRAWN)
-            self._curves.note_provisional(values, SIDE_BAR)
+            self._curves.note_provisional(values, SIDE_BAR, self.steps.place())
             self.calls.append(({}, None, REDRAWN))
 
     def note_spellings(self, pairs: list[Pair]) -> None:

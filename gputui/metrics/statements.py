@@ -135,6 +135,7 @@ class Statements:
         came_once = latest and latest.lone_steps == 1 and main == name
         is_counted = statement.has_step or statement.has_epoch
         is_saving = ("saving" in statement.words or "saved" in statement.words) and not split_in(name)
+        says_more = is_counted or not set(statement.words) <= set(_words_of(name.lower()))
         if name.startswith("best"):  # it is told in many ways
             statement = Statement(under=statement.under, instead_of=statement.instead_of)
         elif not is_counted and (is_saving or (latest and value > 1 and isclose(value, 100 * latest.value))):
@@ -154,7 +155,7 @@ class Statements:
             return main
         elif main == name and _has_a_better_claim(statement, last, name, latest):
             self._hand_over(name, statement)
-        elif self._curves.has_trained(LOG) and latest.lone_steps > 1 and not (latest.held or is_counted):
+        elif self._curves.has_trained(LOG) and latest.lone_steps > 1 and not (latest.held or says_more):
             sharers[statement] = name + AFTERWARDS
         elif is_saving or _repeats(value, latest) or len(sharers) > _MOST_SHARERS:
             return None

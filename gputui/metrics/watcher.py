@@ -37,7 +37,9 @@ if TYPE_CHECKING:
 
 _SLICE = 0.05  # seconds of CPU time for each source, in one call
 _COUNTERS = {"step", "global_step", "epoch"}
-_RESUMING = re.compile(r"(?i)\bresum(?:ed|ing)\b|\b(?:load|restor)(?:ed|ing) .{0,20}checkpoint(?! shards)")
+_RESUMING = re.compile(
+    r"(?i)\bresum(?:ed|ing)\b|\b(?:load|restor)(?:ed|ing) (?:\w+ from )?(?:from |the )*checkpoint(?! shards)"
+)
 _STDIO_BUFFER = 4096
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -99,6 +101,7 @@ class Watcher:
         self._last = Report()
         self._ranked: str | None = None
         self._has_resumed = False
+        self._first_log: str | None = None  # of the first attempt, until this one says that it resumes
         self.is_behind = False
 
     def _open(self, path: str) -> tuple[_Stream, Shortcuts]:
@@ -118,8 +121,8 @@ class Watcher:
         elif "[HYDRA]" in line:
             self._multirun.read(line)
             return
-        elif ("esum" in line or "heckpoint" in line) and _RESUMING.search(line, 0, 300):
-            self._has_resumed = True
+        elif self._first_log and _RESUMING.search(line, 0, 300):
+            self._resume(self._first_log)
         if isinstance(reader, PatternReader) or not self._ranks.take(line):
             reader.read(line)
             self._note_pace(LOG)
@@ -136,14 +139,19 @@ class Watcher:
             if latest.source == source:
                 self._pace.note_point(latest.step, self._fraction())
             elif source is None and LOG < latest.source < REPORTED:
-                self._pace.note_logged(latest.step, latest.at)
+                self._pace.note_point(latest.step, self._pace.progress_at(latest.at))
 
-    def carry_on(self, first_log: str) -> None:
+    def _resume(self, first_log: str) -> None:
         """A resumed attempt does not show that its epochs count from 0, but the first one did."""
+        self._has_resumed, self._first_log = not self._curves.has_results, None
         with suppress(OSError, ValueError), open(origins_path(first_log)) as file:
             epochs = (read_counters(line.lower()).epoch for line in json.load(file).values())
-            if next((epoch for epoch in epochs if epoch is not None), None) == 0:
+            if self._has_resumed and next((epoch for epoch in epochs if epoch is not None), None) == 0:
                 self._recorder.steps.first_epoch = 0
+
+    def follow(self, first_log: str) -> None:
+        """This is a later attempt, which may resume from a checkpoint."""
+        self._first_log = first_log
 
     def also_read(self, finder: Finder, libraries: list[str]) -> None:
         from gputui.metrics.files.reading import MetricFiles
@@ -232,7 +240,7 @@ class Watcher:
             notes["runs"], notes["troubles"] = self._multirun.runs, [*troubles, self._multirun.in_words()]
         if files and (config := files.config()):
             notes["config"] = config
-        note_curves(notes, curves, ended)
+        note_curves(notes, curves, self._recorder.steps.place(), ended)
         if self._has_resumed:
             notes["has_resumed"] = True
         if length := self._pace.length:

@@ -237,5 +237,9 @@ def _curve(
     if metric in notes.get("provisional", ()) and series and not is_whole:
         series = series.before(series.steps[-1])
     fold_ends = [fold.last_step for fold in folds[:-1]]
-    length = None if notes.get("has_resumed") else notes.get("length")  # it may be of the rest alone
+    length = notes.get("length")
+    if (
+        length and series and notes.get("has_resumed") and length < series.steps[-1]
+    ):  # it is of the rest alone
+        length = None
     return TrialCurve(metric, series.steps, series.values, length, fold_ends, _budget(params))

@@ -142,8 +142,11 @@ class StoredTrials:
         return self._versions
 
     def outdated(self) -> list[int]:
-        is_one_sweep = len(self._designs) == 1 and None not in self._designs
-        return [job for jobs in self._versions[:-1] for job in jobs] if is_one_sweep else []
+        if len(self._designs) != 1 or None in self._designs or not self._versions:
+            return []
+        sql = f"SELECT id FROM jobs j WHERE {self._where} AND ran_code AND NOT {HAS_MISSED}"
+        newest = self._database.value(f"{sql} ORDER BY started_at DESC LIMIT 1")
+        return [job for jobs in self._versions if newest not in jobs for job in jobs]
 
     @cached_property
     def _versions(self) -> list[list[int]]:

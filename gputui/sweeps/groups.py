@@ -24,7 +24,7 @@ class Group(NamedTuple):
     mean: float | None
     std: float | None  # of the sample
     planned: int  # how many values it should have a result for
-    removed: int  # of those, as by `rm`
+    removed: int  # values, as by `rm`
 
     @property
     def is_whole(self) -> bool:
@@ -67,10 +67,9 @@ def group_over(
                 params[key] = common_value(values)
         figures = mean_and_deviation([ranking.scores[job].value for job in counted])
         present = len({one.value(name) for one in members})
-        planned = max(present, *(one.sizes.get(name, widest[one.sweep, one.grid]) for one in members))
-        groups.append(
-            Group(params, [one.job for one in members], counted, *figures, planned, planned - present)
-        )
+        planned = max(present, *(widest[one.sweep, one.grid] for one in members))
+        removed = max(planned, *(one.sizes.get(name, 0) for one in members)) - present
+        groups.append(Group(params, [one.job for one in members], counted, *figures, planned, removed))
     if not ranking.has_direction:
         return groups
     sign = -1 if ranking.maximise else 1

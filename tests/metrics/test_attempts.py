@@ -177,7 +177,7 @@ def test_a_retry_that_resumes_with_a_new_counter_goes_on_if_its_model_does(first
 def test_a_resumed_attempt_counts_its_epochs_from_0_as_the_first_did(lab):
     line = "e=$((GPUTUI_ATTEMPT * 2)); for n in $((e - 2)) $((e - 1)); "
     line += "do echo Epoch: [$n][1/40] Loss $((9 - n)).5; done"
-    lab.run("add", "--wait", "--retries", 1, f"set -f; {line}; [ $e = 4 ]")
+    lab.run("add", "--wait", "--retries", 1, f"set -f; echo loaded checkpoint; {line}; [ $e = 4 ]")
     assert [(point["step"], point["value"]) for point in lab.json("metrics", 1)] == [
         (1, 9.5),
         (41, 8.5),

@@ -8,7 +8,6 @@ import pytest
 from gputui.metrics.curves import Curves
 from gputui.metrics.files.finder import _writer_of, kind_of
 from gputui.metrics.files.reading import MetricFiles
-from gputui.metrics.pace import Pace
 from gputui.metrics.pointfile import PointReader, PointWriter
 from tests.metrics.writers import Events, run_file, scalar
 
@@ -165,12 +164,3 @@ def test_the_last_row_needs_no_newline_once_its_writer_has_gone(reading):
     assert reading.write("a.csv", "step,loss\n1,4\n2,3", given=True) == {"loss": [(1, 4)]}
     reading.files.end()
     assert reading.of() == {"loss": [(1, 4), (2, 3)]}
-
-
-@pytest.mark.parametrize(("seconds", "length"), [(0.25, None), (60, 1000)])
-def test_a_length_is_taken_from_a_file_only_where_a_look_at_the_log_is_short_beside_it(seconds, length):
-    pace = Pace()
-    for epoch in (1, 2):
-        pace.note_progress(epoch * seconds + 0.125, epoch / 10)
-        pace.note_logged(100 * epoch, epoch * seconds)
-    assert pace.length == length

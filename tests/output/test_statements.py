@@ -314,7 +314,8 @@ def test_a_last_look_at_an_earlier_checkpoint_erases_nothing(job, ending):
 def test_the_test_set_may_be_reported_in_the_words_of_validation(job, heading, expected):
     headings = heading, heading, "Running the final evaluation on the test set"
     text = "".join(
-        lines(f"step {n}0 loss 1.{n}", each, f"eval_acc 0.{n}5") for n, each in enumerate(headings, 1)
+        lines(f"step {min(n * 10, 25)} loss 1.{n}", each, f"eval_acc 0.{n}5")
+        for n, each in enumerate(headings, 1)
     )
     assert values(job().write(text)) == {"loss": [1.1, 1.2, 1.3], **expected}
 
@@ -352,3 +353,28 @@ def test_transformers_closing_evaluation_has_one_name_whatever_its_value(job, cl
     text = lines(*rows, "{'train_runtime': 3.5, 'train_loss': 0.75, 'epoch': 2.0}", closing)
     expected = {"eval_loss": [0.5, 0.25], "train_loss": [0.75], "eval_loss_afterwards": [0.25]}
     assert values(job().write(text)) == expected
+
+
+def test_a_validation_that_is_due_counts_under_any_heading(job):
+    text = lines(
+        "epoch 1",
+        "val_acc 0.25",
+        "epoch 2",
+        "val_acc 0.5",
+        "epoch 3",
+        "Evaluating the test set",
+        "val_acc 0.75",
+    )
+    assert values(job().write(text)) == {"val_acc": [0.25, 0.5, 0.75]}
+
+
+def test_a_scripts_own_summary_after_transformers_keeps_its_words(job):
+    rows = (f"{{'eval_loss': {0.5 / n}, 'eval_runtime': 1.5, 'epoch': {n}.0}}" for n in (1, 2))
+    text = lines(*rows, "{'train_runtime': 3.5, 'train_loss': 0.75, 'epoch': 2.0}", "Mean eval_loss: 0.375")
+    assert values(job().write(text))["mean_eval_loss"] == [0.375]
+
+
+def test_an_evaluations_running_mean_is_provisional_until_training_goes_on(job):
+    run = job().write(lines("epoch 1 loss 1.5", "Test: [2/4] Acc: 1.5 (85.5)"))
+    assert run.report[3]["provisional"] == ["test_acc"]
+    assert "provisional" not in run.write(lines("epoch 2 loss 1.25")).report[3]

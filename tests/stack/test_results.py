@@ -85,14 +85,13 @@ with wandb.init(group="ranks") as run:
     for epoch in (1, 2, 3):
         run.log({"loss": 1 / epoch})
         run.log({"acc": epoch / 4 - rank / 8})
-    run.log({"acc": 0.125})
 """
 
 
-def test_wandb_is_ranked_by_rank_0_and_not_by_a_last_test(lab):
+def test_wandb_is_ranked_by_rank_0(lab):
     lab.add(f"torchrun --nproc-per-node 2 {lab.write('t.py', WANDB)}")
     metrics = ended(lab)[0]["metrics"]
-    assert (metrics["acc"], metrics["rank1/acc"], metrics["acc_afterwards"]) == (0.75, 0.625, 0.125)
+    assert (metrics["acc"], metrics["rank1/acc"]) == (0.75, 0.625)
 
 
 WRITERS = """

@@ -151,7 +151,9 @@ class EventNames:
     def _take(self, file: EventFile, tag: str, step: int, value: float, at: float) -> None:
         if tag in COUNTERS or (not step and value in (0, -1) and self._is_placeholder(file, tag, at)):
             return
-        if tag not in self._tracks and tag not in self._clashes and (root := _root_of_scalars(file, tag)):
+        # A printed metric must not give its name up to one that is about to be renamed.
+        is_printed = tag in self._curves.by_name and tag not in self._tracks and tag not in self._clashes
+        if is_printed and (root := _root_of_scalars(file, tag)):
             folders = {each.folder for each in self._files if _root_of_scalars(each, tag) == root}
             self._clashes |= {tag: {root: tag}} if len(folders) > 1 else {}
         name = tag if tag not in self._clashes or file.rank else self._name_in(file, tag)

@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from google.protobuf.message import DecodeError
 
-from gputui.metrics.curves import COARSE, EXACT, MOST_METRICS, TESTED, WANDB, WANDB_SUMMARY, Curves
+from gputui.metrics.curves import COARSE, EXACT, MOST_METRICS, WANDB, WANDB_SUMMARY, Curves
 from gputui.metrics.files.config import take_setting
 from gputui.metrics.files.counts import Counts
 from gputui.metrics.files.growing import COUNTERS, SLICE, GrowingFile, epoch_among, fold_among, step_among
 from gputui.metrics.files.protos import Record
-from gputui.metrics.names import split_in
 
 if TYPE_CHECKING:
     from gputui.model.report import Declared, Summary
@@ -63,10 +62,6 @@ def _nested(name: str, text: bytes) -> dict[str, float]:
     return numbers
 
 
-def _is_a_training_loss(name: str) -> bool:
-    return "loss" in name.lower() and "best" not in name and split_in(name) in ("", "train")
-
-
 class RunFile(GrowingFile):
     def __init__(self, path: str, curves: Curves, counts: Counts, number: int, rank: int = 0) -> None:
         """A job's runs share the `counts`, so that one with a later `number` carries the curves on."""
@@ -81,8 +76,6 @@ class RunFile(GrowingFile):
         # A metric goes by epochs unless its first two rows share one. Until then, this has its first row.
         self._first_rows: dict[str, tuple[float, int, float, float | None]] = {}
         self._by_epoch: dict[str, bool] = {}
-        self._training_rows = 0
-        self._trained_for: dict[str, int] = {}  # so many, at its last value; -1 once two had none between
 
     def _read_from(self, file: BinaryIO, size: int) -> bool:
         if not self.offset:
@@ -176,22 +169,15 @@ class RunFile(GrowingFile):
         self._fold = fold if (fold := fold_among(numbers)) is not None else self._fold
         if named is not None and any(name.endswith("train_runtime") for name in numbers):
             self._curves.end_training(WANDB, named)
-        self._training_rows += any(map(_is_a_training_loss, numbers))
         for name, value in self._metrics(numbers).items():
             if named is not None:
                 self._record(name, named, value, at, epoch=epoch)
             elif epoch is not None and self._goes_by_epochs(name, (epoch, own_step, value, at)):
                 self._record(name, epoch, value, at, in_epochs=True)
             else:
-                self._record(name, own_step, value, at, is_a_test=self._follows_no_training(name))
+                self._record(name, own_step, value, at)
                 if (latest := self._curves.by_name.get(name)) and latest.source == WANDB:
                     latest.is_a_count = own_step == self._rows
-
-    def _follows_no_training(self, name: str) -> bool:
-        """Tell whether this is its first value to come without training since the last."""
-        before = self._trained_for.get(name)
-        self._trained_for[name] = -1 if before in (-1, self._training_rows) else self._training_rows
-        return before == self._training_rows > 0
 
     def _goes_by_epochs(self, name: str, row: tuple[float, int, float, float | None]) -> bool:
         epoch, own_step = row[:2]
@@ -216,15 +202,13 @@ class RunFile(GrowingFile):
         at: float | None,
         in_epochs: bool = False,
         epoch: float | None = None,
-        is_a_test: bool = False,
     ) -> None:
         if name not in self._seen:
             self._seen.add(name)
             self._declare(name)
         self._curves.summaries.get(name, {}).pop(self.path, None)
         own, lap = self._counts.place(name, step, self, epoch)
-        kind = TESTED if is_a_test else COARSE if in_epochs else EXACT
-        self._curves.record({name: value}, WANDB, own, kind, at, lap, self._fold)
+        self._curves.record({name: value}, WANDB, own, COARSE if in_epochs else EXACT, at, lap, self._fold)
         self._curves.note_unit([name], WANDB, in_epochs)
 
     def _metrics(self, numbers: dict[str, float]) -> dict[str, float]:
