@@ -188,9 +188,8 @@ class Judging:
         known = {each: notes[each] for each in ids if each != job.id and each in notes}
         for other, series in self._histories.fresh_series(known, goal.metric):
             member = others[other]
-            if (
-                curve := _curve(series, goal, notes[other], member.params or {}, member.state == SUCCEEDED)
-            ).steps:
+            curve = _curve(series, goal, notes[other], member.params or {}, member.state == SUCCEEDED)
+            if curve.steps:
                 pruner.remember(other, curve)
                 if member.state in ENDED:
                     pruner.note_end(other, member.state == SUCCEEDED, member.stop_cause == Pruned.kind)
@@ -238,8 +237,7 @@ def _curve(
         series = series.before(series.steps[-1])
     fold_ends = [fold.last_step for fold in folds[:-1]]
     length = notes.get("length")
-    if (
-        length and series and notes.get("has_resumed") and length < series.steps[-1]
-    ):  # it is of the rest alone
+    # With a counter that started over, it is the length of the rest alone.
+    if length and series and notes.get("has_resumed") and length < series.steps[-1]:
         length = None
     return TrialCurve(metric, series.steps, series.values, length, fold_ends, _budget(params))

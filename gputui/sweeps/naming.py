@@ -94,8 +94,9 @@ def fits(name: str, reported: Collection[str]) -> list[str]:
     )
     found = [by_lower_case[text] for text in spellings if text in by_lower_case]
     bare = name.removeprefix("train_")
-    if bare in by_lower_case and any(f"{split}_{bare}" in by_lower_case for split in _SPLITS[:-2]):
-        return [by_lower_case[bare]]  # beside a held-out one, training's has no split in its name
+    is_held_out_too = any(f"{split}_{bare}" in by_lower_case for split in _SPLITS[:-2])
+    if bare in by_lower_case and is_held_out_too and "loss" not in bare:
+        return [by_lower_case[bare]]  # training's may have no split in its name
     return found or [
         known for known in reported if re.fullmatch(rf"rank\d+/{re.escape(name)}", known.lower())
     ]
