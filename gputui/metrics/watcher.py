@@ -178,7 +178,7 @@ class Watcher:
         began = time.time()
         for stream, shortcuts in self._streams.items():
             for lines in stream.follower.read(min(seconds, _SLICE)):
-                shortcuts.read(unwrapped(lines))
+                shortcuts.read(lines if isinstance(stream.reader, PatternReader) else unwrapped(lines))
         if not any(stream.follower.is_behind for stream in self._streams):
             self._curves.folds.log_read_at = began
         self._pace.note_progress(time.time(), self._fraction())

@@ -131,3 +131,9 @@ def test_a_second_pass_of_a_bar_over_the_epochs_erases_nothing(job, output):
 def test_lines_that_merely_fill_richs_width_are_not_joined(job):
     text = lines(*(f"01.03.2025 10:00:0{n} Epoch {n} val_acc 0.{n}5 {'-' * 28} time 12.3s" for n in EPOCHS))
     assert values(job().write(text)) == {"val_acc": [0.15, 0.25, 0.35, 0.45]}
+
+
+def test_a_users_pattern_is_given_the_lines_as_they_were_printed(job, output):
+    pprint({"train": {"acc": 0.75, "loss": 0.25}, "val": {"acc": 0.5, "loss": 1.5}}, output, width=20)
+    run = job(pattern=r"^ +'loss': (?P<loss>[\d.]+)").write(output.getvalue())
+    assert values(run) == {"loss": [0.25, 1.5]}
