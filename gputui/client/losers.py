@@ -48,9 +48,10 @@ def _losers_of(client: QueueClient, sweep: str, best: int, pick: Pick | None, te
         return is_ranked if state == states.SUCCEEDED else state in states.ENDED
 
     # With --repeat it is settings that compete, and one lucky run must not cost the best its others.
-    entries = [[job] for job in ranking.ids[: ranking.placed]]
     if board.over:
         entries = [[job for job in group.jobs if ranking.caveat(job) is None] for group in board.groups]
+    else:
+        entries = [[job] for job in ranking.ids[: ranking.placed]]
     # An edit may have mended what made the older trials look good.
     newest = [jobs for jobs in entries if not ranking.outdated.issuperset(jobs)]
     kept = {job for jobs in (*entries[:best], *newest[:best]) for job in jobs}

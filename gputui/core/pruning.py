@@ -139,7 +139,8 @@ class Pruner:
     def note_end(self, job: int, succeeded: bool, pruned: bool) -> None:
         if not succeeded:
             self._dropped.add(job)
-            self._lost |= set() if pruned else {job}
+            if not pruned:
+                self._lost.add(job)
         elif job in self._trials:
             self._length = max(self._length, self._trials[job].position)
 

@@ -61,9 +61,7 @@ class Latest:
         self.source = source
         self.counted = counted  # its steps are a count of reports
         self.is_a_count = False  # so they are, though its logger states them
-        self.provisional_at: Place | None = (
-            None  # where training stood, if it follows an evaluation's batches
-        )
+        self.provisional_at: Place | None = None  # where training stood, if it is an evaluation's so far
         self.in_epochs = False  # its steps are epochs
         self.loop: TrainingLoop | None = None  # whose steps they are, if it is read from the log
         self.origin = origin  # the line or the file that it first came from

@@ -53,6 +53,6 @@ def _namesakes(curves: Curves) -> Iterator[tuple[str, str]]:
         plain = curves.by_name.get(bare)
         if not plain or SPLITS.get(split, "train") == "train" or "loss" in bare.lower():
             continue
-        is_as_printed = re.search(rf"(?i){split}[a-z]*[ _/]{re.escape(bare)}", held_out.origin)
-        if held_out.laps.count > 1 and not is_as_printed and plain.source == held_out.source == LOG:
+        recurs_in_the_log = held_out.laps.count > 1 and plain.source == held_out.source == LOG
+        if recurs_in_the_log and not re.search(rf"(?i){split}[a-z]*[ _/]{re.escape(bare)}", held_out.origin):
             yield bare, name

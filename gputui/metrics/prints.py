@@ -212,9 +212,8 @@ class PrintReader:
     def _read_count(self, text: str, at: Counters, aside: bool) -> None:
         """With no value, it may be a heading, a stage of the script, or a setting such as `epoch: 300`."""
         has_ended = bool(_ENDED.search(text.lower()))
-        if (
-            aside or is_side_task(text) or (_RESUMED.search(at.lead) and at.step is None and not at.epochs)
-        ):  # training may pause at a step, for an evaluation
+        names_a_checkpoint = at.step is None and not at.epochs and _RESUMED.search(at.lead)
+        if aside or names_a_checkpoint or is_side_task(text):  # training may pause for an evaluation
             is_a_pause = (_PAUSE.search(at.lead) or not aside) and at.unit in _COUNTED_ON
             if is_a_pause and not at.total and (at.step or 0) > self._steps.place()[1]:
                 self._steps.heading = at

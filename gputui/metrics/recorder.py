@@ -42,13 +42,9 @@ class ValueRecorder:
                 values[series] = value
         for name in tuple(values):
             latest = self._curves.by_name.get(name)
-            if (
-                not latest
-                or latest.source != LOG
-                or latest.counted
-                or latest.loop is home
-                or not latest.furthest
-            ):
+            if not latest or latest.source != LOG or latest.loop is home:
+                continue
+            if latest.counted or not latest.furthest:  # it has no unit yet
                 continue
             if loop and loop.lap is None and latest.loop and loop.step < latest.step:
                 self.steps.begin_phase(loop, latest.step)

@@ -62,7 +62,8 @@ class Sections:
 
     def evaluating(self, split: str, is_sure: bool = False) -> None:
         if split not in ("", "train") and (is_sure or self._training_is_marked):
-            self._tests += split == "test" != self._split
+            if split == "test" and self._split != "test":
+                self._tests += 1
             self._split, self._placed = split, {}
 
     def is_the_test(self, pairs: list[Pair]) -> bool:

@@ -135,7 +135,6 @@ class Statements:
         came_once = latest and latest.lone_steps == 1 and main == name
         is_counted = statement.has_step or statement.has_epoch
         is_saving = ("saving" in statement.words or "saved" in statement.words) and not split_in(name)
-        says_more = is_counted or not set(statement.words) <= set(_words_of(name.lower()))
         if name.startswith("best"):  # it is told in many ways
             statement = Statement(under=statement.under, instead_of=statement.instead_of)
         elif not is_counted and (is_saving or (latest and value > 1 and isclose(value, 100 * latest.value))):
@@ -155,7 +154,7 @@ class Statements:
             return main
         elif main == name and _has_a_better_claim(statement, last, name, latest):
             self._hand_over(name, statement)
-        elif self._curves.has_trained(LOG) and latest.lone_steps > 1 and not (latest.held or says_more):
+        elif self._is_the_closing_evaluation(name, line.statement, latest):
             sharers[statement] = name + AFTERWARDS
         elif is_saving or _repeats(value, latest) or len(sharers) > _MOST_SHARERS:
             return None
@@ -167,6 +166,11 @@ class Statements:
         if sharers[statement] == main:
             self._last[name] = line._replace(statement=statement)
         return sharers[statement] or None
+
+    def _is_the_closing_evaluation(self, name: str, statement: Statement, latest: Latest) -> bool:
+        """After training, it gives a curve's name and no more."""
+        says_more = any(statement.counts) or not set(statement.words) <= set(_words_of(name.lower()))
+        return self._curves.has_trained(LOG) and latest.lone_steps > 1 and not (latest.held or says_more)
 
     def _label_owner(self, name: str, owner: Statement, peer: Statement) -> None:
         """Of two peers, neither has the plain name."""

@@ -45,9 +45,8 @@ class TrainingLoop:
             starts_over = is_new_epoch or count * 10 <= last
             self.restarted |= count * 2 <= last
             self._per_epoch |= is_new_epoch and not self.spans_epochs
-        elif count == last == 0 and at.unit.endswith(
-            "bar"
-        ):  # a quick bar stays there, but a new one is blank
+        elif count == last == 0 and at.unit.endswith("bar"):
+            # A quick bar stays there, but a new one is blank.
             starts_over = not at.has_values and (self._had_values or (is_new_epoch and not self.restarted))
         elif count == last:
             # A bar may be given its new label before it moves or is reset, unless it is only ever drawn full.

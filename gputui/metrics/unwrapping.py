@@ -21,9 +21,8 @@ def unwrapped(lines: list[bytes]) -> list[bytes]:
     joined, above, width = [], "", 0  # a record's text has that width
     for line in _NESTED_DICT.sub(_on_one_line, data[:-1].decode(errors="replace")).split("\n"):
         plain = without_escapes(line)
-        was_full = (
-            len(above) + len(plain.lstrip().partition(" ")[0]) >= (width or _RICHS_WIDTH) > len(above) - 1
-        )
+        room = (width or _RICHS_WIDTH) - len(above)
+        was_full = 0 <= room <= len(plain.lstrip().partition(" ")[0])
         if ".py:" in plain and (record := _RICH_RECORD.fullmatch(plain)):
             plain, width = record[1], len(record[1])
             joined.append(plain.strip())

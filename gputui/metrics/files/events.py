@@ -155,7 +155,8 @@ class EventNames:
         is_printed = tag in self._curves.by_name and tag not in self._tracks and tag not in self._clashes
         if is_printed and (root := _root_of_scalars(file, tag)):
             folders = {each.folder for each in self._files if _root_of_scalars(each, tag) == root}
-            self._clashes |= {tag: {root: tag}} if len(folders) > 1 else {}
+            if len(folders) > 1:
+                self._clashes[tag] = {root: tag}
         name = tag if tag not in self._clashes or file.rank else self._name_in(file, tag)
         name = f"rank{file.rank}/{name}" if file.rank else name
         track = self._tracks.get(name) or self._tracks.setdefault(name, _Track(file))

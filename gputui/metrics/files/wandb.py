@@ -63,7 +63,7 @@ def _nested(name: str, text: bytes) -> dict[str, float]:
 
 
 class RunFile(GrowingFile):
-    def __init__(self, path: str, curves: Curves, counts: Counts, number: int, rank: int = 0) -> None:
+    def __init__(self, path: str, curves: Curves, counts: Counts, number: int, rank: int) -> None:
         """A job's runs share the `counts`, so that one with a later `number` carries the curves on."""
         super().__init__(path)
         self._curves, self._counts, self._number = curves, counts, number
