@@ -85,7 +85,7 @@ async def test_refusals_give_their_reason_and_pause_shows(lab, screen):
             await ui.press(key)
             await ui.sees(reason)
         fill(lab, waiting=0)
-        await ui.sees("second")
+        await ui.sees("running   first", "running   second")  # in the table, and not only on a GPU's card
         for key, reason in {
             "h": "only queued jobs",
             "e": "only waiting jobs",
